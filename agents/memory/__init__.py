@@ -1,0 +1,1 @@
+"""Each channel's memory: text in SQL, vectors in Pinecone or beside the text."""

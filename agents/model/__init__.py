@@ -1,0 +1,1 @@
+"""Calling a model: the wire, retries, prices and budgets."""

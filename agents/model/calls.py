@@ -1,0 +1,69 @@
+"""A model call, in words that belong to no one API."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: Json  # a JSON schema
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str  # JSON as the model wrote it, so possibly malformed
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: Literal["system", "user", "assistant", "tool"]
+    text: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    call_id: str = ""  # the call that a tool message answers
+    images: tuple[str, ...] = ()  # data URLs, on a user or tool message
+    reasoning: tuple[Json, ...] = ()  # opaque items that the Responses API wants back
+
+
+@dataclass(frozen=True, slots=True)
+class Schema:
+    name: str
+    definition: Json  # strict: every property required, no others allowed
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    messages: tuple[Message, ...]
+    tools: tuple[ToolSpec, ...] = ()
+    schema: Schema | None = None
+    searches: int = 0  # how often the provider's hosted web search may be used
+
+
+@dataclass(slots=True)
+class Usage:
+    """Filled in while a reply arrives, so that an aborted call can be charged too."""
+
+    refused: bool = False  # the server turned the request away, which costs nothing
+    received: int = 0  # bytes of output so far
+    tokens_in: int | None = None  # the server's own counts, once it has given them
+    tokens_out: int | None = None
+    tokens_cached: int = 0
+    searches: int = 0
+
+
+class Model(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    async def complete(self, request: Request, allowance: int, usage: Usage) -> Message:
+        """One attempt, of at most `allowance` output tokens: a whole reply, or a `ModelError`.
+
+        Cancelling the asyncio task ends the generation at once.
+        """
+
+    async def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""Runs as rows: their tables, their transitions, and the jobs that move them on."""

@@ -1,0 +1,1 @@
+"""`taskthread try`: a run in a terminal."""

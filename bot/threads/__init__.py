@@ -1,0 +1,1 @@
+"""Renders notices for Slack and delivers them."""

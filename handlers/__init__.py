@@ -1,0 +1,1 @@
+"""Slack in: messages, reactions, buttons, and catching up on what was missed."""
