@@ -1,0 +1,104 @@
+"""One streamed call, whichever API carries it."""
+
+import asyncio
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Set
+from dataclasses import replace
+from typing import ClassVar, cast
+
+from openai import AsyncOpenAI, AsyncStream, Timeout
+
+from agents.model.calls import Json, Message, Request, Usage
+from agents.model.errors import Unavailable
+from agents.model.failures import WIRE_ERRORS, Unsupported, classify, never_started
+from agents.model.replies import tidy
+
+# In the middle of a sentence no model thinks, so a stall shows in this share of the time-out.
+MID_TEXT = 0.2
+NO_IMAGES = "[An image is left out here: the model server does not accept it.]"
+
+
+class Exchange(ABC):
+    """One request in an API's words, and the reading of its reply."""
+
+    path: ClassVar[str]
+
+    def __init__(self, request: Request, allowance: int, usage: Usage) -> None:
+        self.request = request
+        self.allowance = allowance
+        self.usage = usage
+
+    @abstractmethod
+    def body(self, unsupported: Set[str]) -> Json: ...
+
+    @abstractmethod
+    def read(self, event: Json) -> bool:
+        """Take in an event, and say whether the next is due at once."""
+
+    @abstractmethod
+    def reply(self) -> Message | None:
+        """The reply once the stream has ended; None if it ended too soon."""
+
+    def count(self, output: str) -> None:
+        self.usage.received += len(output.encode(errors="surrogatepass"))
+
+
+class ServerModel:
+    def __init__(self, client: AsyncOpenAI, name: str, api: type[Exchange]) -> None:
+        self.name = name
+        self._client = client
+        self._api = api
+        self._unsupported: set[str] = set()
+        silence = client.timeout.read if isinstance(client.timeout, Timeout) else client.timeout
+        self._stall = silence and silence * MID_TEXT
+
+    async def complete(self, request: Request, allowance: int, usage: Usage) -> Message:
+        unsupported = set(self._unsupported)
+        while True:
+            try:
+                reply = await self._stream(self._api(request, allowance, usage), unsupported)
+            except Unsupported as error:
+                if usage.received or error.feature in unsupported:
+                    raise
+                unsupported.add(error.feature)
+                if error.feature == "images":
+                    request = replace(request, messages=tuple(map(_no_images, request.messages)))
+            else:
+                self._unsupported |= unsupported - {"images"}  # one bad image condemns no others
+                return reply
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def _stream(self, exchange: Exchange, unsupported: Set[str]) -> Message:
+        body = {"model": self.name, "stream": True, **exchange.body(unsupported)}
+        loop = asyncio.get_running_loop()
+        exchange.usage.refused = False
+        try:
+            # The typed methods would build a pydantic model for each event, at several times the
+            # CPU, and import all their types in the first call.
+            stream = await self._client.post(
+                exchange.path,
+                content=json.dumps(body, ensure_ascii=False).encode(errors="replace"),
+                cast_to=object,
+                stream=True,
+                stream_cls=AsyncStream[object],
+            )
+            async with stream, asyncio.timeout(None) as timer:
+                async for event in stream:
+                    due = exchange.read(cast(Json, event))
+                    timer.reschedule(loop.time() + self._stall if due and self._stall else None)
+            reply = exchange.reply()
+        except WIRE_ERRORS as error:
+            exchange.usage.refused = never_started(error)
+            raise classify(error) from None
+        if reply is None:
+            raise Unavailable("The model's reply broke off before its end.")
+        return tidy(reply, structured=exchange.request.schema is not None)
+
+
+def _no_images(message: Message) -> Message:
+    if not message.images:
+        return message
+    return replace(message, text=f"{message.text}\n{NO_IMAGES}", images=())
