@@ -9,9 +9,12 @@ from dataclasses import dataclass, field
 
 from tests.standins.openai import Call, Json, Reply
 
-WORDS = """amber basalt cedar delta ember fjord granite harbour indigo juniper kestrel lantern meadow
-nickel orchard pepper quartz river saffron timber umber violet walnut yarrow zephyr anchor bramble
-copper dune estuary fennel glacier heather iris jasper kelp lichen marble nectar onyx""".split()
+_WORDS = """
+amber basalt cedar delta ember fjord granite harbour indigo juniper kestrel lantern meadow
+nickel orchard pepper quartz river saffron timber umber violet walnut yarrow zephyr anchor
+bramble copper dune estuary fennel glacier heather iris jasper kelp lichen marble nectar onyx
+"""
+WORDS = _WORDS.split()
 _numbers = itertools.count(1)
 
 
@@ -92,7 +95,7 @@ class Script:
     number: int = field(default_factory=lambda: next(_numbers))
 
     def mark(self, kind: str, key: object = "") -> str:
-        """OBJ: the objective. T, DO, RES: a task's title, detail, result. STEER. ANS: the answer."""
+        """OBJ: objective. T, DO, RES: a task's title, detail, result. STEER. ANS: answer."""
         return f"{kind}{self.number}X{key}Z"
 
     def title(self, task: Task) -> str:
