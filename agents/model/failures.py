@@ -14,6 +14,7 @@ import aiohttp
 import httpx2
 from openai import APIConnectionError, APIError, APIStatusError, APITimeoutError
 
+from agents.model.calls import Json
 from agents.model.errors import (
     AllowanceTooLarge,
     Declined,
@@ -36,7 +37,7 @@ _NO_FEATURE = r"not support (tool|function)|support tool use|enable-auto-tool-ch
 _FILTERED = r"content_(filter|policy)|invalid_prompt|_policy\b|moderation|flagged"
 _OVERFLOW = (
     r"context[ _](length|size|window)|maximum (model|prompt) length|request too large"
-    r"|(prompt|input) is too (long|large)|string_above_max_length|input token count"
+    r"|(prompt|input) is too (long|large)|string_above_max_length|input token count|large to process"
 )
 _ALLOWANCE = r"max_(completion_|output_|new_)?tokens"
 _TOO_LARGE = r"too large|greater than|less than|at most|exceed|above|range|<=| > "
@@ -85,7 +86,7 @@ def classify(error: Exception) -> ModelError:
 
 def explain(body: object, status: int = 0, retry_after: float | None = None) -> ModelError:
     """`status` is 0 for an error inside a stream, where some servers give it as the code."""
-    fields = body if isinstance(body, dict) else {"message": body}
+    fields: Json = body if isinstance(body, dict) else {"message": body}
     if not status and isinstance(fields.get("code"), int):
         status = fields["code"]
     parts = [fields.get(key) for key in ("code", "type", "param", "message", "detail")]

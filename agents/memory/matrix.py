@@ -1,0 +1,53 @@
+"""One channel's vectors in NumPy. Its methods block, so they are called on a thread."""
+
+import threading
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agents.memory.index import Hit, Key, Vector
+
+# Vectors lie in blocks, so that adding one never copies them all.
+BLOCK = 1024
+_KEY = np.dtype([("id", "i8"), ("run", "i8"), ("created_at", "f8")])
+
+
+class Matrix:
+    def __init__(self) -> None:
+        self._keys = np.empty(0, _KEY)
+        self._blocks: list[NDArray[np.float32]] = []
+        self._lock = threading.Lock()
+
+    def add(self, vectors: dict[Key, Vector]) -> None:
+        keys, rows = np.array(list(vectors), _KEY), _unit(list(vectors.values()))
+        with self._lock:
+            if len(self._keys) and keys["id"].min() <= self._keys["id"].max():
+                new = ~np.isin(keys["id"], self._keys["id"])
+                keys, rows = keys[new], rows[new]
+            if self._blocks and len(self._blocks[-1]) < BLOCK:
+                rows = np.concatenate([self._blocks.pop(), rows])
+            self._blocks.append(rows)
+            self._keys = np.concatenate([self._keys, keys])
+
+    def nearest(self, queries: Sequence[Vector], exclude_run: int, limit: int) -> list[list[Hit]]:
+        with self._lock:
+            keys, blocks = self._keys, list(self._blocks)
+        if not len(keys):
+            return [[] for _ in queries]
+        wanted = _unit(queries).T
+        scores = np.concatenate([block @ wanted for block in blocks]).T.copy()
+        scores[:, keys["run"] == exclude_run] = -np.inf
+        found = []
+        for row in scores:
+            best = np.argpartition(-row, min(limit, len(row)) - 1)[:limit]
+            best = best[np.isfinite(row[best])]
+            hits = map(Hit, map(Key._make, keys[best].tolist()), row[best].tolist())
+            found.append(sorted(hits, key=lambda hit: (-hit.score, -hit.key.id)))
+        return found
+
+
+def _unit(vectors: Sequence[Vector]) -> NDArray[np.float32]:
+    rows = np.frombuffer(b"".join(vectors), "<f4").reshape(len(vectors), -1)
+    unit: NDArray[np.float32] = rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-12)
+    return unit

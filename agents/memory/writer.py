@@ -1,0 +1,152 @@
+"""The background job that brings the index up to date with the `memories` table."""
+
+import asyncio
+import time
+from collections import defaultdict
+from contextlib import suppress
+from functools import partial
+
+from agents.memory import rows
+from agents.memory.embedders import Embedder
+from agents.memory.health import Health
+from agents.memory.index import FLOAT_BYTES, Index, Key, Refused, Space, Vector
+from agents.memory.rows import Unindexed
+from agents.model.errors import Overflow, RateLimited
+from agents.runs.database import Database
+
+BATCH = 64
+PAUSE = 0.1  # between rounds, so that a busy process writes in batches
+EMBED_SECONDS = 30  # a local server may have to load its model first
+ONE_TEXT = (
+    "The embedding model refused a text, which will not be recalled. If that happens often, "
+    "change TASKTHREAD_EMBEDDING_MODEL."
+)
+
+
+class Writer:
+    def __init__(
+        self, database: Database, embedder: Embedder, index: Index, health: Health, retry: float
+    ) -> None:
+        self._database = database
+        self._embedder = embedder
+        self._index = index
+        self._health = health
+        self._retry = retry
+        self._woken = asyncio.Event()
+        self._finishing = asyncio.Event()
+        # What failed is set aside, so that it blocks nothing, and tried again each `retry`.
+        self._channels_aside: set[str] = set()
+        self._rows_aside: set[int] = set()
+        self._rows_refused: set[int] = set()  # until a restart
+        self._retried = time.monotonic()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def finish(self) -> None:
+        """Make `run` return after one more round."""
+        self._finishing.set()
+        self._woken.set()
+
+    async def run(self) -> None:
+        delay = first_delay = self._retry / 8
+        while True:
+            last = self._finishing.is_set()
+            self._woken.clear()
+            try:
+                await self._round(self._health.space or await self._probe())
+            except Exception as error:
+                self._health.fail(error)
+            self._health.probed.set()
+            if last:
+                return
+            if self._health.space:
+                delay = first_delay
+                await _wait(self._woken, self._retried + self._retry - time.monotonic())
+            await _wait(self._finishing, PAUSE if self._health.space else delay)
+            if not self._health.space:
+                delay = min(2 * delay, self._retry)
+
+    async def _probe(self) -> Space:
+        async with asyncio.timeout(EMBED_SECONDS):
+            dimension = await self._embedder.probe()
+        space = self._health.space = await self._index.open(self._embedder.name, dimension)
+        self._health.probed.set()
+        return space
+
+    async def _round(self, space: Space) -> None:
+        while self._health.space == space:
+            if time.monotonic() - self._retried >= self._retry:
+                await self._try_again(space)
+            channels = list(self._channels_aside)
+            batch = await self._database.run(
+                partial(
+                    rows.backlog,
+                    label=space.label,
+                    skip=self._skipped(),
+                    skip_channels=channels,
+                    limit=BATCH,
+                )
+            )
+            await self._write(space, batch)
+            if len(batch) < BATCH:
+                return
+
+    async def _try_again(self, space: Space) -> None:
+        """With one text for each channel: embedding its whole backlog every time would cost."""
+        self._retried = time.monotonic()
+        self._rows_aside.clear()
+        first = partial(rows.first_of, label=space.label, skip=self._skipped())
+        channels, self._channels_aside = self._channels_aside, set()
+        found = await asyncio.gather(
+            *(self._database.run(partial(first, channel=channel)) for channel in channels)
+        )
+        await self._write(space, [row for some in found for row in some])
+
+    def _skipped(self) -> list[int]:
+        return [*self._rows_aside, *self._rows_refused]
+
+    async def _write(self, space: Space, batch: list[Unindexed]) -> None:
+        channels: dict[str, dict[Key, Vector]] = defaultdict(dict)
+        for row, vector in await self._embed(batch):
+            if len(vector) != space.dimension * FLOAT_BYTES:
+                raise ValueError("the server has put another model behind this name")
+            channels[row.channel][row.key] = vector
+        added = await asyncio.gather(*(self._add(space, *item) for item in channels.items()))
+        if ids := [key.id for keys in added for key in keys]:
+            await self._database.run(lambda sql: rows.mark(sql, space.label, ids))
+            self._health.succeed()
+
+    async def _embed(self, batch: list[Unindexed]) -> list[tuple[Unindexed, Vector]]:
+        if not batch:
+            return []
+        try:
+            async with asyncio.timeout(EMBED_SECONDS):
+                vectors = await self._embedder.embed([row.text for row in batch])
+            return list(zip(batch, vectors, strict=True))
+        except RateLimited:
+            raise
+        except Exception as error:
+            async with asyncio.timeout(EMBED_SECONDS):
+                await self._embedder.probe()  # if this works, the fault lies in the batch
+            if half := len(batch) // 2:
+                return await self._embed(batch[:half]) + await self._embed(batch[half:])
+            refused = isinstance(error, Refused | Overflow)
+            (self._rows_refused if refused else self._rows_aside).add(batch[0].key.id)
+            self._health.report(Refused(ONE_TEXT) if refused else error)
+            return []
+
+    async def _add(self, space: Space, channel: str, vectors: dict[Key, Vector]) -> list[Key]:
+        try:
+            await self._index.add(space, channel, vectors)
+        except Exception as error:
+            self._channels_aside.add(channel)
+            (self._health.report if isinstance(error, Refused) else self._health.fail)(error)
+            return []
+        return list(vectors)
+
+
+async def _wait(event: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
