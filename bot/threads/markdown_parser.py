@@ -11,12 +11,13 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 _MARK = "\ue000"
+_UNMARKED_LINES = 8  # how many lines without ">" may continue a quote
 
 
 @cache
 def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
-    from markdown_it.rules_block import table
+    from markdown_it.rules_block import blockquote, table
 
     def whole_table(state: "StateBlock", start: int, end: int, silent: bool) -> bool:
         """One token a table: the stock rule drops surplus cells and pads short rows."""
@@ -36,10 +37,29 @@ def _parser() -> "MarkdownIt":
             token.content = state.getLines(start, line, state.blkIndent, False)
         return found
 
+    def bounded_quote(state: "StateBlock", start: int, end: int, silent: bool) -> bool:
+        """The stock rule reads ahead to the next blank line, which can take quadratic time."""
+        found = blockquote(state, start, end, True)
+        if found and not silent:
+            line, unmarked = start, 0
+            while line < end and unmarked < _UNMARKED_LINES and not state.isEmpty(line):
+                first = state.src[state.bMarks[line] + state.tShift[line]]
+                unmarked += first != ">" or state.sCount[line] < state.blkIndent
+                line += 1
+            blockquote(state, start, line, False)
+            if unmarked == _UNMARKED_LINES and state.line >= line:
+                state.env["cut_short"] = True
+        return found
+
     parser = MarkdownIt("commonmark", {"html": False})
     parser.disable(["inline", "image", "emphasis", "entity"])
     parser.block.ruler.at("table", whole_table, {"alt": ["paragraph", "reference"]})
-    return parser.enable("table")
+    interrupts = ["paragraph", "reference", "blockquote", "list"]
+    parser.block.ruler.at("blockquote", bounded_quote, {"alt": interrupts})
+    parser.enable("table")
+    # The first use compiles the rules, which is not safe once threads share the parser.
+    parser.inline.parse("a", parser, {}, parser.parse("a"))
+    return parser
 
 
 def blocks(text: str) -> "list[Token]":
@@ -76,7 +96,11 @@ def replace_in_prose(
 
 def _marked_code(text: str) -> Iterator[str]:
     parser = _parser()
-    for block in blocks(text):
+    notes: dict[str, Any] = {}
+    tokens = parser.parse(text, notes)
+    if "cut_short" in notes:  # Slack may read such a text differently, so none of it counts as code
+        return
+    for block in tokens:
         if block.type in ("fence", "code_block"):
             yield block.content
             continue

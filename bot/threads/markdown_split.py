@@ -18,6 +18,7 @@ _MAYBE_OWN_BLOCK = re.compile(r"#+|```|~~~|>|^ {4}|\t|[-=] *\|? *$|[*_] *[*_] *[
 _LISTS = ("bullet_list_open", "ordered_list_open")
 _MARKER = re.compile(r" *(?:[-+*]|\d+[.)])(?: {1,4}(?! )|[ \t]?)")
 _DEEPEST = 4  # each level of an oversized list or quote is parsed again
+_STACKED_HEADINGS = 3  # any more, and a run of headings would take a page each
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def _plainly_fits(text: str) -> bool:
 def _take_headings(page: list[_Piece], following: _Piece) -> list[_Piece]:
     """Remove and return the headings that end a page, if they fit with what they head."""
     taken: list[_Piece] = []
-    while len(page) > 1 and page[-1].heading:
+    while len(page) > 1 and page[-1].heading and len(taken) < _STACKED_HEADINGS:
         following = _Piece(page[-1].text + following.text, page[-1].blocks + following.blocks)
         if not following.fits:
             break
