@@ -58,7 +58,8 @@ class PineconeIndex:
         with _explained():
             for start in range(0, len(records), step):
                 batch = records[start : start + step]
-                await self._indexes[space.store].upsert(vectors=batch, namespace=channel)
+                async with asyncio.timeout(TIMEOUT):  # an index retries whatever it is told
+                    await self._indexes[space.store].upsert(vectors=batch, namespace=channel)
 
     async def search(
         self, space: Space, channel: str, queries: Sequence[Vector], exclude_run: int, limit: int

@@ -30,7 +30,7 @@ _VECTORS = (
     select(*_KEY, _c.indexed_as, _c.vector)
     .where(_IN_CHANNEL, _c.id > bindparam("after"))
     .order_by(_c.id)
-    .limit(PAGE)
+    .limit(bindparam("limit"))
 )
 _STORE = (
     update(memories)
@@ -80,7 +80,7 @@ def vectors(
     sql: Connection, label: str, channel: str, after: int
 ) -> tuple[dict[Key, Vector], int | None]:
     """One page, and where the next begins."""
-    page = sql.execute(_VECTORS, {"channel": channel, "after": after}).all()
+    page = sql.execute(_VECTORS, {"channel": channel, "after": after, "limit": PAGE}).all()
     found = {Key(*key): vector for *key, indexed_as, vector in page if indexed_as == label}
     return found, page[-1].id if len(page) == PAGE else None
 

@@ -17,6 +17,7 @@ from agents.runs.database import Database
 BATCH = 64
 PAUSE = 0.1  # between rounds, so that a busy process writes in batches
 EMBED_SECONDS = 30  # a local server may have to load its model first
+REFUSED_RETRIES = 30  # a refused channel sits out this many, as each costs an embedding
 ONE_TEXT = (
     "The embedding model refused a text, which will not be recalled. If that happens often, "
     "change TASKTHREAD_EMBEDDING_MODEL."
@@ -35,7 +36,7 @@ class Writer:
         self._woken = asyncio.Event()
         self._finishing = asyncio.Event()
         # What failed is set aside, so that it blocks nothing, and tried again each `retry`.
-        self._channels_aside: set[str] = set()
+        self._channels_aside: dict[str, float] = {}  # and not before this time
         self._rows_aside: set[int] = set()
         self._rows_refused: set[int] = set()  # until a restart
         self._retried = time.monotonic()
@@ -97,7 +98,9 @@ class Writer:
         self._retried = time.monotonic()
         self._rows_aside.clear()
         first = partial(rows.first_of, label=space.label, skip=self._skipped())
-        channels, self._channels_aside = self._channels_aside, set()
+        channels = [name for name, due in self._channels_aside.items() if due <= self._retried]
+        for channel in channels:
+            del self._channels_aside[channel]
         found = await asyncio.gather(
             *(self._database.run(partial(first, channel=channel)) for channel in channels)
         )
@@ -139,11 +142,15 @@ class Writer:
     async def _add(self, space: Space, channel: str, vectors: dict[Key, Vector]) -> list[Key]:
         try:
             await self._index.add(space, channel, vectors)
+        except Refused as error:
+            self._channels_aside[channel] = time.monotonic() + REFUSED_RETRIES * self._retry
+            self._health.report(error)
         except Exception as error:
-            self._channels_aside.add(channel)
-            (self._health.report if isinstance(error, Refused) else self._health.fail)(error)
-            return []
-        return list(vectors)
+            self._channels_aside[channel] = 0
+            self._health.fail(error)
+        else:
+            return list(vectors)
+        return []
 
 
 async def _wait(event: asyncio.Event, seconds: float) -> None:

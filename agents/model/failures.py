@@ -37,7 +37,8 @@ _NO_FEATURE = r"not support (tool|function)|support tool use|enable-auto-tool-ch
 _FILTERED = r"content_(filter|policy)|invalid_prompt|_policy\b|moderation|flagged"
 _OVERFLOW = (
     r"context[ _](length|size|window)|maximum (model|prompt) length|request too large"
-    r"|(prompt|input) is too (long|large)|string_above_max_length|input token count|large to process"
+    r"|(prompt|input) is too (long|large)|string_above_max_length|input token count"
+    r"|too large to process"
 )
 _ALLOWANCE = r"max_(completion_|output_|new_)?tokens"
 _TOO_LARGE = r"too large|greater than|less than|at most|exceed|above|range|<=| > "

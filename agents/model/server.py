@@ -1,5 +1,6 @@
 """Connecting to OpenAI, or to a server that speaks its API."""
 
+import anyio
 import httpx2
 from openai import AsyncOpenAI, DefaultAioHttpClient
 
@@ -13,6 +14,7 @@ OPENAI_URL = "https://api.openai.com/v1"
 
 def connect(api_key: str, base_url: str | None, *, silence: float = 600) -> AsyncOpenAI:
     """`silence` is how many seconds a model may think, or queue, without sending a byte."""
+    anyio.get_available_backends()  # imports what the SDK would otherwise load in the first call
     return AsyncOpenAI(
         api_key=api_key or "none",  # local servers need no key, but the SDK does
         base_url=base_url or OPENAI_URL,

@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import json
 import re
 import struct
 import time
@@ -13,10 +12,10 @@ from typing import Any
 
 from aiohttp import web
 
+from tests.standins.openai_wire import CHUNKS, chat, responses, sse
 from tests.standins.server import Server
 
 Json = dict[str, Any]
-CHUNKS = 10
 ERRORS = {
     "429": (429, "rate_limit_exceeded", "requests"),
     "500": (500, None, "server_error"),
@@ -31,7 +30,9 @@ class Reply:
     tools: list[tuple[str, Json]] = field(default_factory=list)
     seconds: float = 0.2
     tokens: int | None = None
-    fault: str | None = None  # a key of ERRORS, or "cut": the stream ends halfway
+    fault: str | None = None  # a key of ERRORS; or "cut", "reset" or "stall", halfway
+    error: web.Response | None = None  # sent instead of a reply
+    events: list[Any] | None = None  # streamed instead of the reply's own
 
 
 @dataclass
@@ -73,6 +74,7 @@ class OpenAI(Server):
         self.embeddings = 0
         self.embedding_seconds = 0.0
         self.embeddings_down = False
+        self.refuse_embedding: Callable[[list[str]], web.Response | None] = lambda texts: None
 
     def routes(self, router: web.UrlDispatcher) -> None:
         router.add_post("/v1/chat/completions", self._generate)
@@ -91,6 +93,8 @@ class OpenAI(Server):
         texts = [body["input"]] if isinstance(body["input"], str) else body["input"]
         if self.embeddings_down:
             return self._error("500")
+        if (refusal := self.refuse_embedding(texts)) is not None:
+            return refusal
         if any(not text or len(text) > 32_768 for text in texts):  # 8,192 tokens, roughly
             return self._error("overflow")
         self.embeddings += 1
@@ -118,10 +122,12 @@ class OpenAI(Server):
             reply = self.answer(call)
             if reply.fault in ERRORS:
                 return self._error(reply.fault)
+            if reply.error is not None:
+                return reply.error
             cap = next((call.body[k] for k in call.body if re.fullmatch(r"max_\w*tokens", k)), None)
             call.tokens_in = len(call.text) // 4
             call.tokens_out = min(reply.tokens or len(reply.text) // 4 + 1, cap or 10**9)
-            wire = _chat if request.path.endswith("completions") else _responses
+            wire = chat if request.path.endswith("completions") else responses
             return await self._write(request, call, reply, *wire(call, reply))
         finally:
             call.ended = time.monotonic()
@@ -135,11 +141,16 @@ class OpenAI(Server):
             return self._error("500") if reply.fault else web.json_response(whole)
         stream = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         await stream.prepare(request)
+        events = events if reply.events is None else [[event] for event in reply.events]
         for number, batch in enumerate(events[: CHUNKS // 2] if reply.fault else events, 1):
             await asyncio.sleep(
                 call.started + reply.seconds * number / len(events) - time.monotonic()
             )
-            await stream.write("".join(map(_sse, batch)).encode())
+            await stream.write("".join(map(sse, batch)).encode())
+        if reply.fault == "reset":
+            request.transport.abort()
+        if reply.fault == "stall":
+            await asyncio.Event().wait()
         call.completed = not reply.fault
         return stream
 
@@ -174,123 +185,3 @@ class OpenAI(Server):
             "param": None,
         }
         return web.json_response({"error": error}, status=status, headers={"Retry-After": "1"})
-
-
-def _sse(event: Any) -> str:
-    name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
-    return f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n"
-
-
-def _pieces(text: str) -> list[str]:
-    return [text[len(text) * i // CHUNKS : len(text) * (i + 1) // CHUNKS] for i in range(CHUNKS)]
-
-
-def _chat(call: Call, reply: Reply) -> tuple[Json, list[list[Any]]]:
-    head = {
-        "id": f"chatcmpl-{id(call)}",
-        "created": int(time.time()),
-        "model": call.body.get("model"),
-    }
-    usage = {
-        "prompt_tokens": call.tokens_in,
-        "completion_tokens": call.tokens_out,
-        "total_tokens": call.tokens_in + call.tokens_out,
-    }
-    tools = [
-        {
-            "index": i,
-            "id": f"call_{id(call)}_{i}",
-            "type": "function",
-            "function": {"name": name, "arguments": json.dumps(args)},
-        }
-        for i, (name, args) in enumerate(reply.tools)
-    ]
-    finish = "tool_calls" if tools else "stop"
-
-    def chunk(delta: Json, finish: str | None = None) -> Json:
-        choice = {"index": 0, "delta": delta, "finish_reason": finish}
-        return {**head, "object": "chat.completion.chunk", "choices": [choice]}
-
-    events: list[list[Any]] = [[chunk({"content": piece})] for piece in _pieces(reply.text)]
-    events[0].insert(0, chunk({"role": "assistant"}))
-    events[-1] += [chunk({"tool_calls": [tool]}) for tool in tools] + [chunk({}, finish)]
-    if (call.body.get("stream_options") or {}).get("include_usage"):
-        events[-1].append({**chunk({}), "choices": [], "usage": usage})
-    events[-1].append("[DONE]")
-    message = {
-        "role": "assistant",
-        "content": reply.text or None,
-        **({"tool_calls": tools} if tools else {}),
-    }
-    choice = {"index": 0, "message": message, "finish_reason": finish}
-    return {**head, "object": "chat.completion", "choices": [choice], "usage": usage}, events
-
-
-def _responses(call: Call, reply: Reply) -> tuple[Json, list[list[Any]]]:
-    part = {"type": "output_text", "text": reply.text, "annotations": []}
-    message = {
-        "type": "message",
-        "id": f"msg_{id(call)}",
-        "role": "assistant",
-        "status": "completed",
-        "content": [part],
-    }
-    tools = [
-        {
-            "type": "function_call",
-            "id": f"fc_{id(call)}_{i}",
-            "call_id": f"call_{id(call)}_{i}",
-            "name": name,
-            "arguments": json.dumps(args),
-            "status": "completed",
-        }
-        for i, (name, args) in enumerate(reply.tools)
-    ]
-    whole = {
-        "id": f"resp_{id(call)}",
-        "object": "response",
-        "created_at": int(time.time()),
-        "model": call.body.get("model"),
-        "status": "completed",
-        "output": tools or [message],
-        "parallel_tool_calls": True,
-        "tool_choice": "auto",
-        "tools": [],
-        "usage": {
-            "input_tokens": call.tokens_in,
-            "output_tokens": call.tokens_out,
-            "total_tokens": call.tokens_in + call.tokens_out,
-            "input_tokens_details": {"cached_tokens": 0},
-            "output_tokens_details": {"reasoning_tokens": 0},
-        },
-    }
-
-    def event(kind: str, index: int = 0, **fields: Any) -> Json:
-        return {"type": f"response.{kind}", "output_index": index, **fields}
-
-    events: list[list[Any]] = [[] for _ in range(CHUNKS)]
-    events[0].append(
-        event("created", response={**whole, "status": "in_progress", "output": [], "usage": None})
-    )
-    for i, tool in enumerate(tools):
-        events[-1] += [
-            event("output_item.added", i, item={**tool, "arguments": ""}),
-            event("function_call_arguments.delta", i, item_id=tool["id"], delta=tool["arguments"]),
-            event("output_item.done", i, item=tool),
-        ]
-    if not tools:
-        at = {"item_id": message["id"], "content_index": 0, "logprobs": []}
-        events[0] += [
-            event("output_item.added", item={**message, "content": []}),
-            event("content_part.added", part={**part, "text": ""}, **at),
-        ]
-        for batch, piece in zip(events, _pieces(reply.text), strict=True):
-            batch.append(event("output_text.delta", delta=piece, **at))
-        events[-1] += [
-            event("output_text.done", text=reply.text, **at),
-            event("output_item.done", item=message),
-        ]
-    events[-1].append(event("completed", response=whole))
-    for number, item in enumerate(item for batch in events for item in batch):
-        item["sequence_number"] = number
-    return whole, events

@@ -42,6 +42,9 @@ class Pinecone(Server):
         self.refusals: list[str] = []
         self.seconds = 0.0
         self.down = False
+        self.key: str | None = None  # if set, the only key that is accepted
+        self.max_namespaces: int | None = None
+        self.freshness = FRESHNESS_SECONDS
 
     def routes(self, router: web.UrlDispatcher) -> None:
         router.add_route("*", "/{path:.*}", self._handle)
@@ -51,6 +54,8 @@ class Pinecone(Server):
         await asyncio.sleep(self.seconds)
         if self.down:
             return web.json_response({"code": 14, "message": "Unavailable"}, status=503)
+        if self.key and request.headers.get("Api-Key") != self.key:
+            return web.Response(text="Invalid API Key", status=401)
         try:
             if len(raw) > 2 * 2**20:
                 raise ValueError("request larger than 2 MB")
@@ -79,6 +84,8 @@ class Pinecone(Server):
                 }
                 return self.indexes.setdefault(body["name"], index)
             case "POST", ["vectors", "upsert"]:
+                if namespace not in self.namespaces and len(self.namespaces) == self.max_namespaces:
+                    raise ValueError("You've reached the max namespaces allowed in this index")
                 for vector in body["vectors"]:
                     self._check(vector)
                 for vector in body["vectors"]:
@@ -133,7 +140,7 @@ class Pinecone(Server):
                 **({"metadata": v.get("metadata", {})} if body.get("includeMetadata") else {}),
             }
             for v in self.namespaces.get(body.get("namespace", ""), {}).values()
-            if time.monotonic() - v["at"] > FRESHNESS_SECONDS
+            if time.monotonic() - v["at"] > self.freshness
             and matches(v.get("metadata") or {}, body.get("filter") or {})
         ]
         return sorted(found, key=lambda match: -match["score"])[: body["topK"]]
