@@ -1,0 +1,62 @@
+"""Short, plain prompts for the texts that people read: results and answers."""
+
+import re
+from collections.abc import Sequence
+
+from agents.model.calls import Message
+from agents.model.local.brief import Brief, Item
+from agents.model.local.prompt import Generate, Prompt, Turn
+
+SYSTEM = "You are a helpful assistant. You give accurate, specific and concise answers."
+MEMORY_LENGTH = 600
+
+
+async def write(generate: Generate, brief: Brief, ask: str, earlier: str = "") -> str:
+    """Reply to `ask`; or, given `earlier`, to `ask` as a follow-up to that answer."""
+    ask = _paragraphs(ask, brief.correction and "Be brief.")
+    turns: list[Turn] = [("system", SYSTEM)]
+    if earlier:
+        turns += [("user", brief.objective), ("assistant", earlier), ("user", ask)]
+    else:
+        turns.append(("user", _paragraphs(_background(brief), ask)))
+    return (await generate(Prompt(tuple(turns)))).strip()
+
+
+def task_messages(brief: Brief) -> tuple[Message, ...]:
+    """A worker's brief as a chat in which the results that it needs are its own earlier replies."""
+    title, _, detail = brief.instruction.removeprefix("Your task: ").partition("\n")
+    messages = [
+        Message("system", SYSTEM),
+        Message("user", _paragraphs(_background(brief), f"Our overall goal: {brief.objective}")),
+    ]
+    for need in brief.tasks_in("done"):
+        messages += [Message("user", need.title), Message("assistant", need.result)]
+    return (*messages, Message("user", _paragraphs(wishes(brief), detail or title)))
+
+
+def wishes(brief: Brief) -> str:
+    return f"Keep in mind: {'; '.join(brief.steers)}" if brief.steers else ""
+
+
+def in_language(language: str) -> str:
+    return "" if language == "English" else f" Write in {language}."
+
+
+def sections(tasks: Sequence[Item]) -> str:
+    return "\n\n".join(f"## {task.title}\n\n{_untitled(task)}" for task in tasks)
+
+
+def _untitled(task: Item) -> str:
+    return re.sub(rf"(?i)^[#* ]*{re.escape(task.title)}[:* ]*\n+", "", task.result)
+
+
+def _background(brief: Brief) -> str:
+    recalled = "".join(brief.memories[:1])[:MEMORY_LENGTH]
+    return _paragraphs(
+        recalled and f"A note from earlier, which may not be relevant:\n{recalled}",
+        brief.thread and f"The conversation so far:\n{brief.thread}",
+    )
+
+
+def _paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
