@@ -104,7 +104,7 @@ class ServerEmbedder:
 
 class LocalEmbedder:
     name = "Xenova/all-MiniLM-L6-v2"
-    threshold = 0.35
+    threshold = 0.3  # related queries and results score from 0.25, unrelated ones seldom over 0.22
     dimension = 384
 
     def __init__(self, model: "TextEmbedding") -> None:
