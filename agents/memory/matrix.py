@@ -35,8 +35,9 @@ class Matrix:
             keys, blocks = self._keys, list(self._blocks)
         if not len(keys):
             return [[] for _ in queries]
-        wanted = _unit(queries).T
-        scores = np.concatenate([block @ wanted for block in blocks]).T.copy()
+        wanted = _unit(queries)
+        # A matrix product would start BLAS's threads, which are ten times slower on busy cores.
+        scores = np.concatenate([np.vecdot(block[:, None], wanted) for block in blocks]).T.copy()
         scores[:, keys["run"] == exclude_run] = -np.inf
         found = []
         for row in scores:
