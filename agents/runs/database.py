@@ -9,15 +9,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+import structlog
 from sqlalchemy import URL, Connection, create_engine, event
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from agents.runs.migrations import upgrade
 
+log = structlog.get_logger()
+
 T = TypeVar("T")
 
 # Units that share a commit, and so its fsync. A stop waits for one such batch at most.
 BATCH = 24
+RETRY_SECONDS = 2
 
 
 class StorageError(Exception):
@@ -29,6 +33,7 @@ class _Unit:
     rank: tuple[bool, int]
     work: Callable[[Connection], Any] | None = field(compare=False)  # None ends the thread
     future: asyncio.Future[Any] = field(compare=False)
+    patient: bool = field(compare=False)
     result: Any = field(default=None, compare=False)
     error: Exception | None = field(default=None, compare=False)
 
@@ -61,20 +66,25 @@ class Database:
             raise
 
     async def close(self) -> None:
-        await self._submit(None, urgent=False)
+        await self._submit(None)
         self._engine.dispose()
 
-    def run(self, work: Callable[[Connection], T], *, urgent: bool = False) -> asyncio.Future[T]:
+    def run(
+        self, work: Callable[[Connection], T], *, urgent: bool = False, patient: bool = False
+    ) -> asyncio.Future[T]:
         """Do `work` atomically; the future resolves once it is committed, in commit order.
 
         Cancelling the future does not undo the work. `work` runs again if another unit of its
-        batch fails, so it must change nothing but the database.
+        batch fails, so it must change nothing but the database. Patient work waits out a
+        `StorageError`, such as a full disk.
         """
-        return self._submit(work, urgent)
+        return self._submit(work, urgent, patient)
 
-    def _submit(self, work: Callable[[Connection], T] | None, urgent: bool) -> asyncio.Future[T]:
+    def _submit(
+        self, work: Callable[[Connection], T] | None, urgent: bool = False, patient: bool = False
+    ) -> asyncio.Future[T]:
         future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._units.put(_Unit((not urgent, next(self._numbers)), work, future))
+        self._units.put(_Unit((not urgent, next(self._numbers)), work, future, patient))
         return future
 
     def _serve(self, connection: Connection, loop: asyncio.AbstractEventLoop) -> None:
@@ -86,7 +96,7 @@ class Database:
             self._commit(connection, batch)
             if closing := any(unit.work is None for unit in batch):
                 connection.close()
-            loop.call_soon_threadsafe(_resolve, batch)
+            loop.call_soon_threadsafe(self._resolve, batch)
 
     def _commit(self, connection: Connection, batch: list[_Unit]) -> None:
         try:
@@ -109,15 +119,18 @@ class Database:
             "this user may write there, or set TASKTHREAD_DATA_DIR to another folder."
         )
 
-
-def _resolve(batch: list[_Unit]) -> None:
-    for unit in batch:
-        if unit.future.cancelled():
-            continue
-        if unit.error:
-            unit.future.set_exception(unit.error)
-        else:
-            unit.future.set_result(unit.result)
+    def _resolve(self, batch: list[_Unit]) -> None:
+        for unit in batch:
+            error, unit.error = unit.error, None
+            if unit.future.cancelled():
+                continue
+            if unit.patient and isinstance(error, StorageError):
+                log.error(str(error))
+                unit.future.get_loop().call_later(RETRY_SECONDS, self._units.put, unit)
+            elif error:
+                unit.future.set_exception(error)
+            else:
+                unit.future.set_result(unit.result)
 
 
 def _configure(connection: Any, _: object) -> None:

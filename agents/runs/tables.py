@@ -37,13 +37,156 @@ def _partial(name: str, column: str, where: str) -> Index:
     return Index(name, column, sqlite_where=text(where), postgresql_where=text(where))
 
 
+def _count(name: str) -> Column[int]:
+    return _column(name, BigInteger, server_default="0")
+
+
+# The columns of `runs`, `tasks` and `steers` are explained on the dataclasses that mirror them.
 runs = Table(
     "runs",
     metadata,
     _column("id", Integer, primary_key=True),
     _column("channel", Text),
     _column("thread", Text),
+    _column("message", Text),
+    _column("owner", Text),
+    _column("created_at", Double),
+    _column("addressed", Boolean),
+    _column("state", Text),
+    Column("hold", Text),
+    _column("unread", Boolean),
+    _column("wrapping", Boolean),
+    _column("delayed", Boolean),
+    _column("task_grants", Integer),
+    _column("spend_grants", Integer),
+    _column("epoch", Integer),
+    _column("review", Integer),
+    _column("news", Integer),
+    _column("reviewed", Integer),
+    _column("idle", Integer),
+    _column("halted_at", Double),
+    _column("resumed_at", Double),
+    Column("busy_since", Double),
+    _column("busy_seconds", Double),
+    _count("micros"),
+    _count("tokens"),
+    _count("reserved"),
+    _column("card", Text),
+    _count("version"),
+    _count("shown"),  # the version that the card shows
+    _column("refused", JSON),
+    _column("recalled", JSON),
+    _column("question", Text),
+    _column("objective", Text),
+    _column("background", Text),
+    _column("answer", Text),
+    Index("ix_runs_thread", "channel", "thread"),
+    Index("ix_runs_state", "state", "owner"),
+    _partial("ix_runs_busy", "id", "busy_since IS NOT NULL OR unread"),
+    _partial("ix_runs_unshown", "id", "shown < version"),
     sqlite_autoincrement=True,
+)
+
+tasks = Table(
+    "tasks",
+    metadata,
+    _run_id(primary_key=True),
+    _column("number", Integer, primary_key=True),
+    _column("key", Text),
+    _column("state", Text),
+    _column("rank", Integer),
+    _column("epoch", Integer),
+    _column("needs", JSON),
+    _column("waived", JSON),
+    _column("recalled", JSON),
+    _column("title", Text),
+    _column("detail", Text),
+    _column("result", Text),
+)
+
+steers = Table(
+    "steers",
+    metadata,
+    _run_id(primary_key=True),
+    _column("number", Integer, primary_key=True),
+    _column("message", Text),
+    _column("author", Text),
+    _column("at", Double),
+    _column("state", Text),
+    _column("text", Text),
+    _column("question", Text),
+    _column("note", Text),
+)
+
+# The outbox. A row goes once its notice is delivered.
+notices = Table(
+    "notices",
+    metadata,
+    _column("id", Integer, primary_key=True),
+    _run_id(nullable=False, index=True),
+    _column("kind", Text),
+    _count("page"),  # how many of its messages have been posted
+    _column("body", Text),
+    sqlite_autoincrement=True,
+)
+
+# Messages and other events that have been acted on or posted, so that each acts once.
+messages = Table(
+    "messages",
+    metadata,
+    _column("channel", Text, primary_key=True),
+    _column("id", Text, primary_key=True),
+    _run_id(index=True),
+    _column("role", Text),
+    _column("about", Text),  # for a posted result, its task's key
+    _column("digest", Text),
+    _column("at", Double),
+)
+
+channels = Table(
+    "channels",
+    metadata,
+    _column("id", Text, primary_key=True),
+    _column("mentions_only", Boolean),
+    _column("chosen", Boolean),
+    _column("mode_at", Double),
+    _column("joined_at", Double),
+)
+
+# Moments that the installation remembers: its first start, and when it last listened.
+moments = Table(
+    "moments",
+    metadata,
+    _column("name", Text, primary_key=True),
+    _column("at", Double),
+)
+
+# Every model call. While it is open, `reserved` holds its worst case in the caps' unit.
+calls = Table(
+    "calls",
+    metadata,
+    _column("id", Text, primary_key=True),
+    _run_id(nullable=False, index=True),
+    _column("day", Text),
+    _column("purpose", Text),
+    _column("model", Text),
+    _column("started_at", Double),
+    Column("ended_at", Double),
+    _count("reserved"),
+    _count("allowance"),
+    _count("tokens_in"),
+    _count("tokens_out"),
+    _count("micros"),
+    _partial("ix_calls_open", "started_at", "ended_at IS NULL"),
+)
+
+days = Table(
+    "days",
+    metadata,
+    _column("day", Text, primary_key=True),  # UTC
+    _count("micros"),
+    _count("tokens"),
+    _count("reserved"),
 )
 
 memories = Table(

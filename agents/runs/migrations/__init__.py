@@ -1,7 +1,33 @@
-from sqlalchemy import Connection
+"""Brings a database up to this release's schema. Migrations are numbered, and only ever added."""
 
-from agents.runs.tables import metadata
+from pathlib import Path
+
+from sqlalchemy import Connection, inspect, text
+
+FOLDER = Path(__file__).parent
+
+
+class NewerDatabase(Exception):
+    pass
 
 
 def upgrade(connection: Connection) -> None:
-    metadata.create_all(connection)
+    known = sorted(path.name.partition("_")[0] for path in FOLDER.glob("versions/[0-9]*.py"))
+    found = None
+    if inspect(connection).has_table("alembic_version"):
+        found = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    if found == known[-1]:
+        return
+    if found and found not in known:
+        raise NewerDatabase(
+            f"The database was written by a newer Taskthread (schema {found}; this one knows up to "
+            f"{known[-1]}) and has been left as it is. Upgrade Taskthread, or set "
+            "TASKTHREAD_DATA_DIR to another folder."
+        )
+    # Alembic takes a third of a second to import, which most starts are spared.
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
+    command.upgrade(config, "head")

@@ -1,0 +1,78 @@
+"""What has been spent and reserved, by each run and on each day."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, Table, Update, bindparam, insert, select, update
+
+from agents.runs.tables import calls, days, runs
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    micros: int = 0
+    tokens: int = 0
+    reserved: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A call as it is reserved. `tokens_in` is an estimate, for when the server gives no count."""
+
+    id: str
+    run_id: int
+    day: str
+    purpose: str
+    model: str
+    started_at: float
+    reserved: int
+    allowance: int
+    tokens_in: int
+
+
+def _booking(table: Table, key: str) -> Update:
+    sums = {name: table.c[name] + bindparam(f"more_{name}") for name in _ACCOUNT}
+    return update(table).where(table.c[key] == bindparam(f"this_{key}")).values(sums)
+
+
+_ACCOUNT, _ENTRY = tuple(Account.__match_args__), tuple(Entry.__match_args__)
+_book_run, _book_day = _booking(runs, "id"), _booking(days, "day")
+_accounts = (
+    select(runs.c.spend_grants, *runs.c[_ACCOUNT], *days.c[_ACCOUNT])
+    .select_from(runs.outerjoin(days, days.c.day == bindparam("day")))
+    .where(runs.c.id == bindparam("run"))
+)
+_insert = insert(calls)
+_close = update(calls).where(calls.c.id == bindparam("call"), calls.c.ended_at.is_(None))
+
+
+def accounts(connection: Connection, run_id: int, day: str) -> tuple[int, Account, Account]:
+    """How many allowances the run has been granted, its account, and the day's."""
+    row = connection.execute(_accounts, {"run": run_id, "day": day}).one()
+    if row[4] is None:
+        connection.execute(insert(days), {"day": day})
+        return row[0], Account(*row[1:4]), Account()
+    return row[0], Account(*row[1:4]), Account(*row[4:])
+
+
+def reserve(connection: Connection, entry: Entry) -> None:
+    connection.execute(_insert, {name: getattr(entry, name) for name in _ENTRY})
+    _book(connection, entry, Account(reserved=entry.reserved))
+
+
+def settle(
+    connection: Connection, entry: Entry, tokens_in: int, tokens_out: int, micros: int, now: float
+) -> None:
+    used = {"tokens_in": tokens_in, "tokens_out": tokens_out, "micros": micros}
+    if connection.execute(_close, {"call": entry.id, "ended_at": now, **used}).rowcount:
+        _book(connection, entry, Account(micros, tokens_in + tokens_out, -entry.reserved))
+
+
+def open_calls(connection: Connection, before: float) -> list[Entry]:
+    query = select(*calls.c[_ENTRY]).where(calls.c.ended_at.is_(None), calls.c.started_at < before)
+    return [Entry(*row) for row in connection.execute(query)]
+
+
+def _book(connection: Connection, entry: Entry, more: Account) -> None:
+    amounts = {f"more_{name}": getattr(more, name) for name in _ACCOUNT}
+    connection.execute(_book_run, {"this_id": entry.run_id, **amounts})
+    connection.execute(_book_day, {"this_day": entry.day, **amounts})

@@ -1,0 +1,49 @@
+"""Prompts are the Jinja templates beside this file.
+
+`room` is the most characters that one quoted text may take. It falls when a prompt overflows.
+"""
+
+import re
+from datetime import UTC, datetime
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+_OUR_CLOSING_TAG = re.compile(
+    r"</(?=\s*(objective|thread|memory|memories|answer|recent_answers|tasks?|result|steers?|"
+    r"question|note|needs|refused|instruction|tool_output)\s*>)",
+    re.IGNORECASE,
+)
+
+
+def quote(text: str, room: int) -> str:
+    """Text from elsewhere, unable to close the tag around it. A long one loses its middle."""
+    if (excess := len(text) - room) > 40:
+        head = room - room // 4
+        text = f"{text[:head]}\n[… {excess} characters left out …]\n{text[head + excess :]}"
+    return _OUR_CLOSING_TAG.sub(r"<\\/", text)
+
+
+def _date(at: float | None = None) -> str:
+    moment = datetime.now(UTC) if at is None else datetime.fromtimestamp(at, UTC)
+    return f"{moment:%A}, {moment.day} {moment:%B %Y}"
+
+
+_templates = Environment(
+    loader=PackageLoader("agents", "prompts"),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.filters |= {"quote": quote, "date": _date}
+_templates.globals |= {"today": _date}
+
+
+def render(name: str, **values: object) -> str:
+    return _templates.get_template(f"{name}.md").render(values).strip()
+
+
+def load() -> None:
+    """Compile every template now, so that no run waits for it."""
+    for name in _templates.list_templates(["md"]):
+        _templates.get_template(name)

@@ -1,0 +1,84 @@
+"""What a run does next. Every transition ends here, and the run's jobs follow from its state."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from agents.plan import TaskState
+from agents.prioritization import ready
+from agents.runs.notices import Held, Hold
+from agents.runs.run import Limits, Run, SteerState
+
+GATHER_SECONDS = 0.05  # results that arrive together share a review
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    run_id: int
+    kind: Literal["recall", "review", "task"]
+    epoch: int
+    key: str = ""
+    delay: float = field(default=0, compare=False)
+
+
+def jobs(run: Run) -> list[Job]:
+    """The jobs that should be under way. Any other job of this run is stale."""
+    found = [Job(run.id, "task", t.epoch, t.key) for t in run.tasks_in(TaskState.RUNNING)]
+    if run.review:
+        delay = GATHER_SECONDS if found and not run.unheard else 0
+        found.append(Job(run.id, "review", run.review, delay=delay))
+    if _awaits_recall(run):
+        found.append(Job(run.id, "recall", len(run.tasks)))
+    return found
+
+
+def advance(run: Run, limits: Limits, now: float) -> Run:
+    """Start what can start, and hold the run if only its task cap is in the way."""
+    if not run.unread:
+        if run.hold is Hold.TASK_CAP and not ready(run.tasks):
+            run = replace(run, hold=None)
+        if run.active and not run.wrapping:
+            run = _start_tasks(run, limits)
+        if not run.review and _wants_review(run):
+            run = replace(run, epoch=run.epoch + 1, review=run.epoch + 1)
+        if run.active and not jobs(run):
+            run = replace(run, hold=Hold.TASK_CAP).telling(Held(Hold.TASK_CAP))
+    return _clock(run, now)
+
+
+def _awaits_recall(run: Run) -> bool:
+    if run.unread or not run.active:
+        return False
+    return run.recalled is None or any(task.recalled is None for task in run.open_tasks)
+
+
+def _start_tasks(run: Run, limits: Limits) -> Run:
+    free = limits.parallel_tasks - len(run.tasks_in(TaskState.RUNNING))
+    allowed = limits.max_tasks * run.task_grants - sum(task.epoch > 0 for task in run.tasks)
+    for task in ready(run.tasks):
+        if free <= 0:
+            break
+        if not task.epoch and allowed <= 0:
+            continue
+        free -= 1  # even one that awaits recall keeps its place from those ranked below it
+        allowed -= not task.epoch
+        if task.recalled is not None:
+            run = replace(run, epoch=run.epoch + 1, idle=0)
+            run = run.with_tasks(replace(task, state=TaskState.RUNNING, epoch=run.epoch))
+    return run
+
+
+def _wants_review(run: Run) -> bool:
+    if any(steer.state is SteerState.NEW for steer in run.steers):
+        return True
+    if not run.active or run.recalled is None:
+        return False
+    stuck = not run.tasks_in(TaskState.RUNNING) and not ready(run.tasks)
+    return run.reviewed < run.news or run.wrapping or stuck
+
+
+def _clock(run: Run, now: float) -> Run:
+    """Count only the time spent working, and not that spent waiting for people."""
+    busy = bool(jobs(run))
+    if busy == (run.busy_since is not None):
+        return run
+    return replace(run, busy_since=now if busy else None, busy_seconds=run.seconds(now))

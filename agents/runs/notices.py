@@ -1,0 +1,127 @@
+"""What a run tells people. Notices say what happened; each interface decides how it looks.
+
+They wait in the outbox as JSON under their class's name, so a new field needs a default.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from agents.plan import Outcome
+
+
+class Hold(StrEnum):
+    """Why a run cannot go on until someone tells it to."""
+
+    TASK_CAP = "task cap"
+    SPEND_CAP = "spend cap"
+    DAILY_CAP = "daily cap"
+    FAULT = "fault"
+    DOWNTIME = "downtime"
+
+
+@dataclass(frozen=True, slots=True)
+class Opened:
+    """The card goes here."""
+
+
+@dataclass(frozen=True, slots=True)
+class Dismissed:
+    """The post was no objective, so the card goes away."""
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    key: str
+    title: str
+    text: str
+    recalled: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class TaskFailed:
+    title: str
+    cause: str
+
+
+@dataclass(frozen=True, slots=True)
+class Steered:
+    note: str
+    added: tuple[str, ...] = ()
+    dropped: tuple[str, ...] = ()
+    reordered: bool = False
+    halted: bool = False  # the run is still paused, stopped or held
+
+
+@dataclass(frozen=True, slots=True)
+class Acknowledged:
+    """These messages asked for nothing."""
+
+    messages: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    text: str
+    outcome: Outcome
+    recalled: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class NoAnswer:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Stopped:
+    done: tuple[str, ...]
+    left: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Paused:
+    running: int
+
+
+@dataclass(frozen=True, slots=True)
+class Resumed:
+    wrapping: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Held:
+    hold: Hold
+    cause: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Delayed:
+    cause: str
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    """The run as it stands when this is shown."""
+
+
+Notice = (
+    Opened
+    | Dismissed
+    | Result
+    | TaskFailed
+    | Steered
+    | Acknowledged
+    | Question
+    | Answer
+    | NoAnswer
+    | Stopped
+    | Paused
+    | Resumed
+    | Held
+    | Delayed
+    | Status
+)

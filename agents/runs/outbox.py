@@ -1,0 +1,75 @@
+"""Notices wait here, committed with the change that they report, until they are delivered."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, get_args
+
+from pydantic import TypeAdapter
+from sqlalchemy import Connection, bindparam, delete, insert, select, text, update
+
+from agents.runs.notices import Notice
+from agents.runs.run import Run
+from agents.runs.tables import notices, runs
+
+_KINDS = {kind.__name__: kind for kind in get_args(Notice)}
+_insert = insert(notices)
+_pending = (
+    select(*notices.c["id", "kind", "body", "page"])
+    .where(notices.c.run_id == bindparam("run"))
+    .order_by(notices.c.id)
+)
+_this = notices.c.id == bindparam("notice")
+_turn_page, _delete = update(notices).where(_this), delete(notices).where(_this)
+_update_run = update(runs).where(runs.c.id == bindparam("run"))
+
+
+@dataclass(frozen=True, slots=True)
+class Pending:
+    id: int
+    notice: Notice
+    page: int
+
+
+@cache
+def _adapter(kind: str) -> TypeAdapter[Any]:
+    return TypeAdapter(_KINDS[kind])
+
+
+def add(connection: Connection, run: Run) -> None:
+    for notice in run.notices:
+        kind = type(notice).__name__
+        body = _adapter(kind).dump_json(notice).decode()
+        connection.execute(_insert, {"run_id": run.id, "kind": kind, "body": body})
+
+
+def pending(connection: Connection, run_id: int) -> list[Pending]:
+    rows = connection.execute(_pending, {"run": run_id})
+    return [Pending(id, _adapter(kind).validate_json(body), page) for id, kind, body, page in rows]
+
+
+def turn_page(connection: Connection, notice_id: int, page: int) -> None:
+    connection.execute(_turn_page, {"notice": notice_id, "page": page})
+
+
+def delivered(connection: Connection, notice_id: int) -> None:
+    connection.execute(_delete, {"notice": notice_id})
+
+
+def discard(connection: Connection, run_id: int) -> None:
+    connection.execute(delete(notices).where(notices.c.run_id == run_id))
+
+
+def set_card(connection: Connection, run_id: int, message: str) -> None:
+    connection.execute(_update_run, {"run": run_id, "card": message})
+
+
+def card_shows(connection: Connection, run: Run) -> None:
+    connection.execute(_update_run, {"run": run.id, "shown": run.version})
+
+
+def undelivered(connection: Connection) -> list[int]:
+    return list(connection.scalars(select(notices.c.run_id).distinct()))
+
+
+def stale_cards(connection: Connection) -> list[int]:
+    return list(connection.scalars(select(runs.c.id).where(text("shown < version"))))

@@ -1,0 +1,154 @@
+"""Transitions that jobs cause. The engine applies one only while its job's epoch holds."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from agents.plan import LOST, OPEN, PlanUpdate, Task, TaskState, keys_in, titles
+from agents.prioritization import ready, revise
+from agents.runs import notices, steering
+from agents.runs.advance import Job
+from agents.runs.notices import Hold
+from agents.runs.run import ENDED, Run, State, SteerState
+
+PLANNER = ""  # stands beside the tasks' keys, none of which is empty
+
+
+def recalled(run: Run, memories: Mapping[str, tuple[int, ...]]) -> Run:
+    tasks = (replace(t, recalled=memories[t.key]) for t in run.tasks if t.key in memories)
+    return replace(run.with_tasks(*tasks), recalled=memories.get(PLANNER, run.recalled))
+
+
+def finished(run: Run, key: str, result: str) -> Run:
+    task = replace(run.task(key), state=TaskState.DONE, result=result)
+    return _reported(run, task, notices.Result(key, task.title, result, task.recalled or ()))
+
+
+def failed(run: Run, key: str, cause: str) -> Run:
+    task = replace(run.task(key), state=TaskState.FAILED, result=cause)
+    return _reported(run, task, notices.TaskFailed(task.title, cause))
+
+
+def held(run: Run, job: Job, why: Hold, cause: str = "") -> Run:
+    """The job cannot go on, through no fault of its own, and is taken up again on resume."""
+    if job.kind == "task":
+        run = run.with_tasks(replace(run.task(job.key), state=TaskState.WAITING))
+    elif job.kind == "review":
+        run = replace(run, review=0)
+    return steering.hold(run, why, cause)
+
+
+def delayed(run: Run, cause: str) -> Run:
+    return run if run.delayed else replace(run, delayed=True).telling(notices.Delayed(cause))
+
+
+def restarted(run: Run, alive_at: float) -> Run:
+    """The process that held this run's jobs was last known to live at `alive_at`."""
+    run = replace(run, busy_since=None, busy_seconds=run.seconds(alive_at), unread=True)
+    return steering.interrupt(run)
+
+
+def caught_up(run: Run, *, late: bool) -> Run:
+    """Whatever the run missed has been read."""
+    if not run.unread:
+        return run
+    run = replace(run, unread=False)
+    would_act = run.active or any(steer.state is SteerState.NEW for steer in run.steers)
+    return steering.hold(run, Hold.DOWNTIME) if late and would_act else run
+
+
+def reviewed(run: Run, seen: Run, update: PlanUpdate) -> Run:
+    """Commit the update that the planner wrote while it looked at `seen`."""
+    run = replace(run, review=0, reviewed=seen.news, delayed=False)
+    if _asks_nothing(run, seen, update):
+        return _ignored(run, seen)
+    current = run.news == seen.news
+    answer = update.answer if current else None
+    if seen.must_answer and not answer:
+        if current:
+            return _end(_heard(run, seen, ""), State.FAILED).telling(notices.NoAnswer())
+        return run
+    before = run
+    if not answer:
+        lost = keys_in(seen.tasks, LOST)
+        revision = revise(run.tasks, update, steered=bool(seen.unheard), lost=lost)
+        run = replace(run, tasks=revision.plan, refused=revision.refused)
+    if seen.unheard:
+        run = _steered(_heard(run, seen, update.note), before, update, answer)
+    if answer:
+        return _answered(run, answer, update)
+    if update.question:
+        return replace(run, question=update.question).telling(notices.Question(update.question))
+    if run.active and current and not run.tasks_in(TaskState.RUNNING) and not ready(run.tasks):
+        return replace(run, idle=run.idle + 1)
+    return run
+
+
+def _reported(run: Run, task: Task, notice: notices.Notice) -> Run:
+    run = replace(run.with_tasks(task), news=run.news + 1, delayed=False).telling(notice)
+    last = not run.tasks_in(TaskState.RUNNING) and not ready(run.tasks)
+    # The last result replaces a stale review, unless that one is about to reply to a person.
+    return replace(run, review=0) if last and not run.unheard else run
+
+
+def _asks_nothing(run: Run, seen: Run, update: PlanUpdate) -> bool:
+    if update.add or update.drop or update.question or update.resume or run.wrapping:
+        return False
+    if not seen.unheard:
+        return update.ignore and not (run.addressed or run.tasks or run.steers or run.idle)
+    if run.state in ENDED and not update.note and update.answer in (None, "", run.answer):
+        return True
+    return update.ignore and not (update.answer and run.active)
+
+
+def _ignored(run: Run, seen: Run) -> Run:
+    if not seen.unheard:
+        run = replace(run, state=State.DISMISSED, objective="", background="", hold=None)
+        return run.telling(notices.Dismissed())
+    numbers = {steer.number for steer in seen.unheard}
+    steers = [steer for steer in run.unheard if steer.number in numbers]
+    run = run.with_steers(*(replace(steer, state=SteerState.IGNORED) for steer in steers))
+    if seen.news - seen.reviewed > len(numbers):  # the chatter hid other news, which still counts
+        run = replace(run, reviewed=seen.reviewed)
+    return run.telling(notices.Acknowledged(tuple(steer.message for steer in seen.unheard)))
+
+
+def _heard(run: Run, seen: Run, note: str) -> Run:
+    numbers = {steer.number for steer in seen.unheard}
+    steers = [replace(s, state=SteerState.HEARD) for s in run.unheard if s.number in numbers]
+    return run.with_steers(*steers[:-1], *(replace(s, note=note) for s in steers[-1:]))
+
+
+def _steered(run: Run, before: Run, update: PlanUpdate, answer: str | None) -> Run:
+    """Reply to the steers with what they changed, and restart the run if they ask for that."""
+    added = run.tasks[len(before.tasks) :]
+    changes = zip(before.tasks, run.tasks, strict=False)
+    dropped = [new for old, new in changes if old.state is not new.state]
+    reordered = _waiting(before) != _waiting(run)
+    # Only a person, and never the model, grants more than a cap allows.
+    asked_to_resume = update.resume and run.hold not in (Hold.TASK_CAP, Hold.SPEND_CAP)
+    reopened = run.state in ENDED and bool(added or update.question)
+    run = replace(run, question="")
+    if reopened or (asked_to_resume and run.halted):
+        run = replace(steering.carry_on(run), state=State.WORKING)
+    elif run.state in ENDED:
+        run = replace(run, hold=None)
+    if answer or (update.question and not (added or dropped or update.note)):
+        return run
+    notice = notices.Steered(update.note, titles(added), titles(dropped), reordered, run.halted)
+    return run.telling(notice)
+
+
+def _waiting(run: Run) -> list[str]:
+    return [task.key for task in sorted(run.tasks_in(TaskState.WAITING), key=lambda t: t.rank)]
+
+
+def _answered(run: Run, answer: str, update: PlanUpdate) -> Run:
+    outcome = update.outcome or ("partial" if run.wrapping else "achieved")
+    run = replace(_end(run, State.ANSWERED), answer=answer)
+    return run.telling(notices.Answer(answer, outcome, run.recalled or ()))
+
+
+def _end(run: Run, state: State) -> Run:
+    left = (replace(t, state=TaskState.DROPPED) for t in run.tasks if t.state in OPEN)
+    run = replace(run.with_tasks(*left), state=state, hold=None, question="")
+    return replace(run, wrapping=False, idle=0, refused=())

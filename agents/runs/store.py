@@ -1,0 +1,124 @@
+"""Runs to rows and back. Statements are built once: building costs more than running them."""
+
+from dataclasses import fields, replace
+from typing import Any
+
+from sqlalchemy import Connection, Table, bindparam, func, insert, select, text, update
+
+from agents.plan import Task, TaskState
+from agents.runs import tables
+from agents.runs.notices import Hold
+from agents.runs.run import LIVE, Run, State, Steer, SteerState
+
+_RUN, _TASK, _STEER = (
+    tuple(field.name for field in fields(kind) if field.name in table.c)
+    for kind, table in ((Run, tables.runs), (Task, tables.tasks), (Steer, tables.steers))
+)
+_runs = tables.runs.c
+_select_run = select(*_runs[_RUN]).where(_runs.id == bindparam("run"))
+_insert_run = insert(tables.runs)
+_update_run = update(tables.runs).where(_runs.id == bindparam("run"))
+_in_thread = select(_runs.id).where(
+    _runs.channel == bindparam("channel"),
+    _runs.thread == bindparam("thread"),
+    _runs.state != State.DISMISSED,
+)
+_count_working = select(func.count()).where(
+    _runs.state == State.WORKING,
+    _runs.owner == bindparam("owner"),
+    _runs.hold.is_(None),
+    _runs.question == "",
+)
+
+
+class _Children:
+    """A run's tasks or steers: numbered from 1, changed and appended, never removed."""
+
+    def __init__(self, table: Table, names: tuple[str, ...]) -> None:
+        mine = table.c.run_id == bindparam("run")
+        self.names = names
+        self.select = select(*table.c[names]).where(mine).order_by(table.c.number)
+        self.insert = insert(table)
+        self.update = update(table).where(mine, table.c.number == bindparam("child"))
+
+    def load(self, connection: Connection, run_id: int) -> list[dict[str, Any]]:
+        return [
+            _values(self.names, row) for row in connection.execute(self.select, {"run": run_id})
+        ]
+
+    def save(
+        self, connection: Connection, run_id: int, old: tuple[Any, ...], new: tuple[Any, ...]
+    ) -> None:
+        for before, after in zip(old, new, strict=False):
+            if before is not after and (changes := _changes(self.names, before, after)):
+                connection.execute(self.update, {"run": run_id, "child": after.number, **changes})
+        if added := new[len(old) :]:
+            rows = [{"run_id": run_id, **_row(self.names, child)} for child in added]
+            connection.execute(self.insert, rows)
+
+
+_tasks, _steers = _Children(tables.tasks, _TASK), _Children(tables.steers, _STEER)
+
+
+def load(connection: Connection, run_id: int) -> Run:
+    values = _values(_RUN, connection.execute(_select_run, {"run": run_id}).one())
+    values["state"] = State(values["state"])
+    values["hold"] = values["hold"] and Hold(values["hold"])
+    tasks = (Task(**v | {"state": TaskState(v["state"])}) for v in _tasks.load(connection, run_id))
+    steers = (
+        Steer(**v | {"state": SteerState(v["state"])}) for v in _steers.load(connection, run_id)
+    )
+    return Run(**values, tasks=tuple(tasks), steers=tuple(steers))
+
+
+def create(connection: Connection, run: Run) -> Run:
+    row = _row(_RUN, run)
+    del row["id"]
+    key = connection.execute(_insert_run, row).inserted_primary_key
+    assert key
+    return replace(run, id=key[0])
+
+
+def save(connection: Connection, old: Run, new: Run) -> None:
+    """Write what differs."""
+    changes = _changes(_RUN, old, new) | {"version": old.version + 1}
+    connection.execute(_update_run, {"run": new.id, **changes})
+    _tasks.save(connection, new.id, old.tasks, new.tasks)
+    _steers.save(connection, new.id, old.steers, new.steers)
+
+
+def in_thread(connection: Connection, channel: str, thread: str) -> int | None:
+    found: int | None = connection.scalar(_in_thread, {"channel": channel, "thread": thread})
+    return found
+
+
+def count_working(connection: Connection, owner: str) -> int:
+    return connection.scalar(_count_working, {"owner": owner}) or 0
+
+
+def interrupted(connection: Connection) -> list[int]:
+    """Runs that have jobs, or will have once their threads are read."""
+    return list(
+        connection.scalars(select(_runs.id).where(text("busy_since IS NOT NULL OR unread")))
+    )
+
+
+def threads_to_read(connection: Connection, since: float) -> list[tuple[str, str]]:
+    """Channel and thread of the runs that may have missed something, the most urgent first."""
+    busy = text("(busy_since IS NOT NULL OR unread)")
+    waiting = _runs.state.in_(LIVE) & (_runs.created_at > since)
+    queries = (select(_runs.channel, _runs.thread).where(where) for where in (busy, waiting))
+    found = (row for query in queries for row in connection.execute(query))
+    return list(dict.fromkeys((channel, thread) for channel, thread in found))
+
+
+def _row(names: tuple[str, ...], value: object) -> dict[str, Any]:
+    return {name: getattr(value, name) for name in names}
+
+
+def _changes(names: tuple[str, ...], old: object, new: object) -> dict[str, Any]:
+    return {n: value for n in names if (value := getattr(new, n)) != getattr(old, n)}
+
+
+def _values(names: tuple[str, ...], row: Any) -> dict[str, Any]:
+    return {n: tuple(v) if type(v) is list else v for n, v in zip(names, row, strict=True)}

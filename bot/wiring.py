@@ -1,0 +1,117 @@
+"""Builds the engine from the settings, for Slack and the terminal alike."""
+
+import asyncio
+import gc
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from agents import prompts
+from agents.memory.embedded import EmbeddedIndex
+from agents.memory.embedders import Embedder, LocalEmbedder, ServerEmbedder
+from agents.memory.index import Index, Refused
+from agents.memory.memory import Memory
+from agents.memory.pinecone import PineconeIndex
+from agents.model import prices, server
+from agents.model.budget import Budget, Caps
+from agents.model.caller import Caller
+from agents.model.calls import Model
+from agents.model.local import LocalModel, LocalModelError
+from agents.runs import notices
+from agents.runs.database import Database, StorageError
+from agents.runs.engine import Engine
+from agents.runs.jobs import Jobs
+from agents.runs.migrations import NewerDatabase
+from agents.runs.run import Limits, Run
+from agents.runs.scheduler import Scheduler
+from bot.settings import Settings, SetupError
+from bot.wording import Wording
+
+DEFAULT_EMBEDDING_MODEL = "text-embedding-3-small"
+
+
+@dataclass(frozen=True, slots=True)
+class Core:
+    engine: Engine
+    scheduler: Scheduler
+    budget: Budget
+    wording: Wording
+    model: str
+    memory: str
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise SetupError(
+            f"Cannot create {folder}: {error.strerror}. Set TASKTHREAD_DATA_DIR to a folder that "
+            "this user may write to."
+        ) from None
+
+
+@asynccontextmanager
+async def open_core(settings: Settings, path: Path) -> AsyncIterator[Core]:
+    async with AsyncExitStack() as stack:
+        database = Database(path)
+        caps = asyncio.create_task(_caps(settings))
+        stack.callback(caps.cancel)
+        try:
+            await database.open()
+            stack.push_async_callback(database.close)
+            model, embedder = await _models(settings, stack)
+        except (StorageError, NewerDatabase, LocalModelError, Refused) as error:
+            raise SetupError(str(error)) from None
+        memory = Memory(database, embedder, _index(settings, database))
+        await memory.start()
+        stack.push_async_callback(memory.close)
+
+        # Someone who has raised the process's calls at once expects as many runs of one person.
+        runs_per_person = max(Limits().runs_per_person, settings.max_model_calls)
+        limits = Limits(settings.parallel_tasks, settings.max_tasks, runs_per_person)
+        budget = Budget(database, model.name, await caps, limits.parallel_tasks)
+        scheduler = Scheduler()
+        engine = Engine(database, scheduler, limits)
+        scheduler.open(
+            Jobs(engine, Caller(model, budget, settings.max_model_calls), memory).perform
+        )
+        stack.push_async_callback(scheduler.close)
+
+        def remember(run: Run) -> None:
+            if any(isinstance(notice, notices.Result | notices.Answer) for notice in run.notices):
+                memory.wake()
+
+        engine.watchers.append(remember)
+        prompts.load()
+        gc.freeze()  # what start-up made lives for good, and need not be scanned again
+        wording = Wording(budget.caps, limits)
+        yield Core(engine, scheduler, budget, wording, model.name, memory.description)
+
+
+async def _models(settings: Settings, stack: AsyncExitStack) -> tuple[Model, Embedder]:
+    client = server.connect(settings.openai_key or "none", settings.openai_url)
+    stack.push_async_callback(client.close)
+    model: Model
+    if settings.uses_local_model:
+        model = await LocalModel.load(settings.local_model)
+    else:
+        model = server.open_model(client, settings.model)
+    stack.push_async_callback(model.close)
+    if settings.uses_local_embedder:
+        return model, await LocalEmbedder.load()
+    return model, ServerEmbedder(client, settings.embedding_model or DEFAULT_EMBEDDING_MODEL)
+
+
+def _index(settings: Settings, database: Database) -> Index:
+    if settings.pinecone_key:
+        return PineconeIndex(settings.pinecone_key, settings.pinecone_host, settings.pinecone_index)
+    return EmbeddedIndex(database)
+
+
+async def _caps(settings: Settings) -> Caps:
+    if not settings.uses_local_model and (
+        price := await asyncio.to_thread(prices.look_up, settings.model, settings.openai_url)
+    ):
+        return Caps(price, round(settings.max_usd * 1e6), round(settings.daily_usd * 1e6))
+    return Caps(None, settings.max_tokens, settings.daily_tokens)

@@ -1,0 +1,89 @@
+"""The Bolt app. It acknowledges an event only once the event's effect is committed."""
+
+import logging
+import re
+
+import structlog
+from slack_bolt.async_app import AsyncAck, AsyncApp
+from slack_bolt.authorization import AuthorizeResult
+from slack_bolt.response import BoltResponse
+
+from agents.runs.database import StorageError
+from agents.runs.engine import Engine
+from handlers import text
+from handlers.buttons import Buttons
+from handlers.catch_up import CatchUp
+from handlers.messages import Messages
+from handlers.modes import Modes
+from handlers.reactions import Reactions
+from handlers.slack import Json, SlackRefused, SlackUnsure
+from handlers.team import Team
+
+log = structlog.get_logger()
+
+CANNOT_SAVE = (
+    "I cannot save anything just now, most likely because my disk is full. Please tell whoever "
+    "runs me. I will pick this up as soon as I can save again."
+)
+
+
+def build(team: Team, engine: Engine, first_start: float) -> tuple[AsyncApp, CatchUp]:
+    me = team.me
+    modes = Modes(team, engine.database)
+    messages = Messages(team, engine, modes, first_start)
+    reactions = Reactions(team, engine)
+    buttons = Buttons(team, engine, modes)
+    catch_up = CatchUp(team, engine, messages, reactions, modes)
+    authorized = AuthorizeResult(
+        enterprise_id=me.enterprise, team_id=me.team, bot_user_id=me.user, bot_id=me.bot
+    )
+
+    async def authorize() -> AuthorizeResult:
+        """Bolt's own check would acknowledge and drop an event whenever `auth.test` failed."""
+        return authorized
+
+    app = AsyncApp(
+        name="taskthread",
+        client=team.slack.client,
+        authorize=authorize,
+        process_before_response=True,
+        request_verification_enabled=False,  # Socket Mode has no signatures
+        ignoring_self_events_enabled=False,  # our own join is an event that we need
+        logger=logging.getLogger("slack_bolt"),
+    )
+
+    @app.event("message")
+    async def on_message(event: Json, body: Json) -> None:
+        await messages.on_event(event, shared=body.get("is_ext_shared_channel", False))
+
+    @app.event("reaction_added")
+    async def on_reaction(event: Json) -> None:
+        await reactions.on_event(event)
+
+    @app.event("member_joined_channel")
+    async def on_join(event: Json, body: Json) -> None:
+        if event["user"] == me.user:
+            await modes.joined(event["channel"], float(event.get("event_ts") or body["event_time"]))
+
+    @app.event(re.compile(""))
+    async def on_any_other_event() -> None:
+        """Slack sends again whatever has no listener."""
+
+    @app.action(re.compile(""))
+    async def on_press(ack: AsyncAck, body: Json) -> None:
+        await buttons.on_press(body)
+        await ack()
+
+    @app.error
+    async def on_error(error: Exception, body: Json) -> BoltResponse:
+        expected = isinstance(error, SlackRefused | SlackUnsure | StorageError)
+        log.error(
+            "an event was not handled", error=repr(error), exc_info=None if expected else error
+        )
+        catch_up.request()
+        event = body.get("event", {})
+        if isinstance(error, StorageError) and text.from_a_person(event) and "channel" in event:
+            await team.whisper(event["channel"], event["user"], CANNOT_SAVE, event.get("thread_ts"))
+        return BoltResponse(status=500, body="")
+
+    return app, catch_up

@@ -1,0 +1,178 @@
+"""Reads what the bot missed while it was down or disconnected."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from functools import partial
+
+import structlog
+
+from agents.runs import channels, inbox, notices, outcomes, store
+from agents.runs.engine import Engine
+from agents.runs.run import Run
+from handlers.messages import Messages
+from handlers.modes import Modes
+from handlers.reactions import Reactions
+from handlers.slack import Json, SlackRefused
+from handlers.team import Team, channel_of
+
+log = structlog.get_logger()
+
+DAY = 86_400
+LATE_SECONDS = 3_600  # after a longer gap, missed work is offered instead of done
+OVERLAP_SECONDS = 600  # events come out of order, and Slack tries again for five minutes
+OLDEST_ROOT = 2 * DAY  # before the gap, for a thread whose new replies are looked for
+OLDEST_WAITING_RUN = 30 * DAY
+ASLEEP_SECONDS = 60
+_UNREADABLE = {"not_in_channel", "channel_not_found", "is_archived", "missing_scope"}
+_KINDS = "public_channel,private_channel,im,mpim"
+
+
+class CatchUp:
+    def __init__(
+        self, team: Team, engine: Engine, messages: Messages, reactions: Reactions, modes: Modes
+    ) -> None:
+        self._team = team
+        self._engine = engine
+        self._messages = messages
+        self._reactions = reactions
+        self._modes = modes
+        self._wanted = asyncio.Event()
+        self._behind = True
+        self._late = False
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._read: set[tuple[str, str]] = set()  # threads, in this round
+
+    async def start(self, first_start: float) -> None:
+        self._first_start = first_start
+        self._listened_at = await self._engine.database.run(
+            lambda connection: channels.moment(connection, "listened", first_start)
+        )
+        self._engine.watchers.append(self._watch)
+        self._spawn(self._serve())
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def request(self) -> None:
+        """Something may have been missed."""
+        self._behind = True
+        self._wanted.set()
+
+    async def listening(self) -> None:
+        """Called every few seconds while the socket is open."""
+        if self._behind:
+            return
+        if (now := self._team.me.now()) - self._listened_at > ASLEEP_SECONDS:
+            self.request()
+        else:
+            await self._listened(now)
+
+    async def _serve(self) -> None:
+        while await self._wanted.wait():
+            self._wanted.clear()
+            began = self._team.me.now()
+            self._late, self._read = began - self._listened_at > LATE_SECONDS, set()
+            await _until_done(self._round)
+            self._behind, self._late = self._wanted.is_set(), False
+            await _until_done(
+                partial(self._listened, began if self._behind else self._team.me.now())
+            )
+
+    async def _round(self) -> None:
+        since = self._listened_at - OVERLAP_SECONDS
+        database = self._engine.database
+        threads = await database.run(lambda c: store.threads_to_read(c, since - OLDEST_WAITING_RUN))
+        async with asyncio.TaskGroup() as group:
+            for key, thread in threads:
+                group.create_task(self._thread_once(channel_of(key), thread))
+            async for info in self._team.slack.listing(
+                "users.conversations", "channels", types=_KINDS, exclude_archived=True
+            ):
+                group.create_task(_until_done(partial(self._channel, info, since)))
+        await database.run(lambda connection: inbox.prune(connection, since - 2 * OLDEST_ROOT))
+
+    async def _channel(self, info: Json, since: float) -> None:
+        channel = info["id"]
+        mode = await self._modes.of(channel, info=info)
+        floor = max(self._first_start, mode.joined_at)
+        found = []
+        try:
+            async for message in self._team.slack.listing(
+                "conversations.history",
+                "messages",
+                channel=channel,
+                oldest=f"{since - OLDEST_ROOT:.6f}",
+            ):
+                found.append(message)
+        except SlackRefused as refusal:
+            if refusal.code not in _UNREADABLE:
+                raise
+            log.warning("cannot read a channel", channel=channel, error=refusal.code)
+        # Our own join comes first, since nothing before it is work.
+        found.sort(key=lambda m: (m.get("user") != self._team.me.user, float(m["ts"])))
+        for message in found:
+            if float(message.get("edited", message)["ts"]) > since:
+                await self._messages.take(channel, message, late=self._late)
+        for message in found:
+            if float(message.get("latest_reply", 0)) > max(since, floor):
+                await self._thread_once(channel, message["ts"], since)
+
+    async def _thread_once(self, channel: str, ts: str, since: float = 0) -> None:
+        if (channel, ts) not in self._read:
+            self._read.add((channel, ts))
+            try:
+                await _until_done(partial(self._thread, channel, ts, since, self._late))
+            except asyncio.CancelledError:
+                self._read.discard((channel, ts))
+                raise
+
+    async def _thread(self, channel: str, ts: str, since: float, late: bool) -> None:
+        key = self._team.me.key(channel)
+        run_id = await self._engine.database.run(lambda c: store.in_thread(c, key, ts))
+        try:
+            thread = await self._team.slack.thread(channel, ts)
+        except SlackRefused as refusal:
+            if refusal.code == "thread_not_found":
+                return await self._engine.abandon(run_id) if run_id else None
+            if refusal.code not in _UNREADABLE:
+                raise
+            thread = []  # delivery finds the same, stops the run and tells its owner
+        for message in thread:
+            if message.get("subtype") == "tombstone":
+                await self._messages.deleted(channel, message["ts"], float(ts), gone=False)
+            elif run_id or float(message["ts"]) > since:
+                await self._messages.take(channel, message, late=late)
+        if thread:
+            await self._reactions.catch_up(channel, thread)
+        if run_id:
+            await self._engine.change(run_id, partial(outcomes.caught_up, late=late))
+        return None
+
+    def _watch(self, run: Run) -> None:
+        """A new run whose thread already holds something waits until that is read."""
+        if run.unread and notices.Opened() in run.notices:
+            channel = channel_of(run.channel)
+            self._read.add((channel, run.thread))
+            self._spawn(_until_done(partial(self._thread, channel, run.thread, 0, self._late)))
+
+    async def _listened(self, at: float) -> None:
+        await self._engine.database.run(lambda c: channels.set_moment(c, "listened", at))
+        self._listened_at = at
+
+    def _spawn(self, work: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+
+async def _until_done(work: Callable[[], Awaitable[None]]) -> None:
+    seconds = 1
+    while True:
+        try:
+            return await work()
+        except Exception as error:
+            log.warning("catching up failed, and will be tried again", error=repr(error))
+            await asyncio.sleep(seconds)
+            seconds = min(2 * seconds, 30)

@@ -1,0 +1,176 @@
+"""What a message means: an objective, a steer, an edit, a deletion, or nothing."""
+
+from dataclasses import replace
+
+from sqlalchemy import Connection
+
+from agents.runs import inbox, steering
+from agents.runs.engine import Engine
+from agents.runs.inbox import Entry, Role
+from agents.runs.run import Refused
+from agents.runs.steering import Command, Said
+from handlers import text
+from handlers.modes import Modes
+from handlers.slack import Json, SlackRefused
+from handlers.team import NOT_A_MEMBER, Team
+
+NO_OBJECTIVE = "What would you like done? Put the objective in the same message."
+NOTHING_RUNS = "To do that to a run, reply in its thread. Here, I have taken it as no objective."
+
+
+class Messages:
+    def __init__(self, team: Team, engine: Engine, modes: Modes, first_start: float) -> None:
+        self._team = team
+        self._me = team.me
+        self._engine = engine
+        self._modes = modes
+        self._first_start = first_start
+
+    async def on_event(self, event: Json, *, shared: bool = False) -> None:
+        channel, at = event["channel"], float(event["ts"])
+        match event.get("subtype"), event.get("message", {}).get("subtype"):
+            case ("message_deleted", _):
+                await self.deleted(channel, event["deleted_ts"], at, gone=True)
+            case ("message_changed", "tombstone"):
+                await self.deleted(channel, event["message"]["ts"], at, gone=False)
+            case ("message_changed", _):
+                await self._changed(channel, event["message"], event.get("previous_message"), at)
+            case _:
+                await self.take(channel, event, shared=shared)
+
+    async def take(
+        self, channel: str, message: Json, *, shared: bool = False, late: bool = False
+    ) -> None:
+        """Act on a message, live or from history, unless that has been done."""
+        if float(message["ts"]) < self._first_start:
+            return
+        if message.get("subtype") in ("channel_join", "group_join"):
+            if message.get("user") == self._me.user:
+                await self._modes.joined(channel, float(message["ts"]))
+            return
+        if not text.from_a_person(message) or text.is_aside(message.get("text", ""), self._me.user):
+            return
+        said = replace(self._said(channel, message), late=late)
+        known, run_id = await self._engine.database.run(lambda c: _place(c, said), urgent=True)
+        try:
+            if known:
+                if known.run_id and known.digest != said.digest:
+                    at = float(message.get("edited", message)["ts"])
+                    await self._edited(known.run_id, replace(said, at=at))
+            elif run_id:
+                await self._reply(run_id, said)
+            else:
+                await self._objective(channel, message, said, shared)
+        except Refused as refusal:
+            await self._refuse(channel, said, str(refusal))
+
+    async def deleted(self, channel: str, ts: str, at: float, *, gone: bool) -> None:
+        key = self._me.key(channel)
+        known = await self._engine.database.run(lambda c: inbox.find(c, key, ts), urgent=True)
+        if known is None:
+            await self._engine.database.run(lambda c: inbox.run_in(c, key, ts, at))
+        elif (run_id := known.run_id) and known.role == Role.STEER:
+            await self._engine.change(run_id, lambda run: steering.withdraw(run, ts))
+        elif run_id and known.role == Role.OBJECTIVE:
+            if gone and (await self._engine.load(run_id)).thread == ts:
+                await self._engine.abandon(run_id)
+            else:
+                await self._engine.change(run_id, steering.stop, urgent=True)
+
+    async def _objective(self, channel: str, message: Json, said: Said, shared: bool) -> None:
+        mentioned = text.mentions(said.text, self._me.user)
+        in_thread = said.thread != said.message
+        if in_thread and not (mentioned or channel.startswith("D")):
+            return
+        mode = await self._modes.of(channel, shared=shared)
+        if said.at < mode.joined_at or (
+            not mentioned and (mode.mentions_only or said.at < mode.mode_at)
+        ):
+            return
+        said = await self._from_member(said)
+        background = ""
+        if in_thread:
+            try:
+                thread = await self._team.slack.thread(channel, said.thread)
+            except SlackRefused as refusal:
+                if refusal.code == "thread_not_found":
+                    return
+                raise
+            earlier = [m for m in thread if float(m["ts"]) < said.at]
+            background = await text.transcript(self._team, earlier)
+        if steering.command_in(said.text):
+            raise Refused(NOTHING_RUNS)
+        if not said.text:
+            if not background:
+                if mentioned:
+                    raise Refused(NO_OBJECTIVE)
+                return
+            said = replace(said, text="Help with what this thread asks for.")
+        stirred = bool(message.get("reply_count") or message.get("reactions"))
+        run = await self._engine.start(
+            said, addressed=mentioned, background=background, unread=stirred
+        )
+        if run is None and in_thread:  # another mention started the thread's run meanwhile
+            _, run_id = await self._engine.database.run(lambda c: _place(c, said))
+            if run_id:
+                await self._engine.hear(run_id, said)
+
+    async def _reply(self, run_id: int, said: Said) -> None:
+        words = text.without_mention(said.text, self._me.user)
+        if steering.command_in(words) is Command.STOP:  # anyone may, so it waits for no look-up
+            await self._engine.hear(run_id, replace(said, text=words))
+        elif words:
+            await self._engine.hear(run_id, await self._from_member(said))
+
+    async def _changed(self, channel: str, message: Json, before: Json | None, at: float) -> None:
+        if not text.from_a_person(message) or (
+            before and before.get("text") == message.get("text")
+        ):
+            return
+        said = self._said(channel, message)
+        known, run_id = await self._engine.database.run(lambda c: _place(c, said, edit=True))
+        try:
+            if known and known.run_id:
+                await self._edited(known.run_id, replace(said, at=at))
+            elif not known and (run_id or _gains_mention(message, before, self._me.user)):
+                await self.take(channel, message)
+        except Refused as refusal:
+            await self._refuse(channel, replace(said, message=f"{said.message} {at}"), str(refusal))
+
+    async def _edited(self, run_id: int, said: Said) -> None:
+        if text.is_aside(said.text, self._me.user):
+            await self._engine.change(run_id, lambda run: steering.withdraw(run, said.message))
+        else:
+            await self._engine.edit(run_id, await self._from_member(said))
+
+    async def _from_member(self, said: Said) -> Said:
+        if not await self._team.is_member(said.author):
+            raise Refused(NOT_A_MEMBER)
+        return replace(said, text=await text.plain(self._team, said.text))
+
+    async def _refuse(self, channel: str, said: Said, why: str) -> None:
+        entry = Entry(said.channel, said.message, None, Role.EVENT, said.at)
+        if await self._engine.database.run(lambda connection: inbox.record(connection, entry)):
+            thread = None if said.message.startswith(said.thread) else said.thread
+            await self._team.whisper(channel, said.author, why, thread)
+
+    def _said(self, channel: str, message: Json) -> Said:
+        """With its text still as Slack sent it."""
+        ts, key = message["ts"], self._me.key(channel)
+        thread, words = message.get("thread_ts") or ts, message.get("text", "")
+        return Said(key, thread, ts, message["user"], words, float(ts), text.digest(message))
+
+
+def _place(
+    connection: Connection, said: Said, edit: bool = False
+) -> tuple[Entry | None, int | None]:
+    """What is known of the message, or else the run in whose thread it stands."""
+    known = inbox.find(connection, said.channel, said.message)
+    if known or (said.thread == said.message and not edit):
+        return known, None
+    return None, inbox.run_in(connection, said.channel, said.thread, said.at)
+
+
+def _gains_mention(message: Json, before: Json | None, me: str) -> bool:
+    had = before is None or text.mentions(before.get("text", ""), me)
+    return not had and text.mentions(message.get("text", ""), me)

@@ -1,0 +1,91 @@
+"""The workspace that the bot is installed in, and who in it may give it work."""
+
+import contextlib
+import time
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from typing import Self
+
+from async_lru import alru_cache
+
+from handlers.slack import Json, Slack, SlackRefused, SlackUnsure
+
+NOT_A_MEMBER = (
+    "Sorry, I only take work from full members of this workspace, so I have not read that. You can "
+    "still stop a run. Whoever runs me can let you in with TASKTHREAD_ALLOWED_USERS."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    team: str
+    enterprise: str | None
+    user: str
+    bot: str
+    url: str
+    skew: float  # how far Slack's clock is ahead of ours
+
+    @classmethod
+    async def of(cls, slack: Slack) -> Self:
+        auth = await slack.call("auth.test")
+        date = {name.lower(): value for name, value in auth.headers.items()}.get("date")
+        skew = parsedate_to_datetime(date).timestamp() - time.time() if date else 0
+        ids = auth["team_id"], auth.get("enterprise_id"), auth["user_id"], auth["bot_id"]
+        return cls(*ids, auth["url"], skew if abs(skew) > 3 else 0)  # the header is to the second
+
+    def now(self) -> float:
+        return time.time() + self.skew
+
+    def key(self, channel: str) -> str:
+        """The engine's name for a channel, which is also its memory's namespace."""
+        return f"{self.team}-{channel}"
+
+    def link(self, key: str, ts: str) -> str:
+        return f"{self.url}archives/{channel_of(key)}/p{ts.replace('.', '')}"
+
+
+def channel_of(key: str) -> str:
+    return key.partition("-")[2]
+
+
+class Team:
+    def __init__(self, slack: Slack, me: Identity, allowed: frozenset[str]) -> None:
+        self.slack = slack
+        self.me = me
+        self._allowed = allowed
+        self._user = alru_cache(maxsize=10_000, ttl=300)(self._look_up)
+
+    def is_foreign(self, message: Json) -> bool:
+        return message.get("user_team") not in (None, self.me.team, self.me.enterprise)
+
+    async def is_member(self, user: str) -> bool:
+        return user in self._allowed or (await self._user(user))[0]
+
+    async def name(self, user: str) -> str:
+        """An outsider's name is text that they wrote, so it stays unknown."""
+        return (await self._user(user))[1] if await self.is_member(user) else "someone"
+
+    async def whisper(self, channel: str, user: str, text: str, thread: str | None = None) -> None:
+        """Tell one person, if Slack can be reached. `text` must be our own."""
+        with contextlib.suppress(SlackRefused, SlackUnsure):
+            await self.slack.insist(
+                "chat.postEphemeral", channel=channel, user=user, text=text, thread_ts=thread
+            )
+
+    async def close(self) -> None:
+        await self._user.cache_close()
+
+    async def _look_up(self, id: str) -> tuple[bool, str]:
+        try:
+            user = (await self.slack.insist("users.info", user=id))["user"]
+        except SlackRefused as refusal:
+            if refusal.code in ("user_not_found", "user_not_visible"):
+                return False, id
+            raise
+        enterprise = (user.get("enterprise_user") or {}).get("enterprise_id")
+        ours = user.get("team_id") == self.me.team or (
+            enterprise and enterprise == self.me.enterprise
+        )
+        limited = any(user.get(f) for f in ("is_restricted", "is_ultra_restricted", "is_stranger"))
+        name = user.get("profile", {}).get("display_name") or user.get("real_name") or id
+        return bool(ours) and not limited, name

@@ -1,0 +1,84 @@
+"""A Slack message's text, as a person would read it."""
+
+import hashlib
+import re
+
+from handlers.slack import Json
+from handlers.team import Team
+
+BACKGROUND_LENGTH = 60_000
+MOST_NAMES = 20  # looked up for one message
+_CONTROL = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
+_USER = re.compile(r"<@(\w+)(?:\|[^<>]*)?>")
+_LEADING_MENTIONS = re.compile(r"(?:[\s,:]*<(?:@|!subteam|!here|!channel|!everyone)[^<>]*>)+")
+_FROM_PEOPLE = (None, "file_share", "thread_broadcast")
+
+
+def from_a_person(message: Json) -> bool:
+    typed = message.get("subtype") in _FROM_PEOPLE and not message.get("bot_id")
+    return typed and message.get("user") not in (None, "USLACKBOT")
+
+
+def mentions(text: str, user: str) -> bool:
+    return user in _USER.findall(text)
+
+
+def is_aside(text: str, me: str) -> bool:
+    """Meant for other people: it starts with `//`, or with mentions that do not include us."""
+    leading = _LEADING_MENTIONS.match(text)
+    return text.lstrip().startswith("//") or bool(leading and not mentions(leading[0], me))
+
+
+def digest(message: Json) -> str:
+    return hashlib.sha256(message.get("text", "").encode(errors="replace")).hexdigest()[:24]
+
+
+def without_mention(text: str, me: str) -> str:
+    """Drop the mention that addresses us, at the start or the end."""
+    mention = rf"<@{me}(?:\|[^<>]*)?>"
+    return re.sub(rf"\A\s*{mention}[,:]?|{mention}\s*\Z", "", text).strip()
+
+
+async def plain(team: Team, text: str) -> str:
+    text = without_mention(text, team.me.user)
+    users = list(dict.fromkeys(_USER.findall(text)))[:MOST_NAMES]
+    names = {user: await team.name(user) for user in users}
+
+    def resolved(control: re.Match[str]) -> str:
+        target, label = control[1], control[2]
+        if target.startswith("@"):
+            return "@" + names.get(target[1:], "someone")
+        if target.startswith("#"):
+            return "#" + (label or target[1:])
+        if target.startswith("!"):
+            return label or "@" + target[1:]
+        if target.startswith(("mailto:", "tel:")) or (label and target.endswith("//" + label)):
+            return label or target  # Slack made a link of what was typed
+        return f"{label} ({target})" if label and label != target else target
+
+    text = _CONTROL.sub(resolved, text).encode(errors="replace").decode().replace("\0", "")
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+
+
+async def transcript(team: Team, messages: list[Json]) -> str:
+    """What members and the workspace's own apps wrote: the first message, and the last that fit."""
+    lines = []
+    for message in messages:
+        text = message.get("text", "")
+        if message.get("bot_id"):
+            if message["bot_id"] == team.me.bot or team.is_foreign(message):
+                continue
+            parts = (
+                part.get("fallback") or part.get("text") for part in message.get("attachments", [])
+            )
+            author, text = "an app", "\n".join(filter(None, (text, *parts)))
+        elif from_a_person(message) and await team.is_member(message["user"]):
+            author = await team.name(message["user"])
+        else:
+            continue
+        if text and not is_aside(text, team.me.user):
+            lines.append(f"{author}: {await plain(team, text)}")
+    length = sum(map(len, lines))
+    while length > BACKGROUND_LENGTH and len(lines) > 2:
+        length -= len(lines.pop(1))
+    return "\n\n".join(lines)

@@ -1,0 +1,43 @@
+display_information:
+  name: Taskthread
+  description: Post an objective. It plans, works through the tasks in the thread, and answers.
+  background_color: "#1f3a5f"
+features:
+  app_home:
+    home_tab_enabled: false
+    messages_tab_enabled: true
+    messages_tab_read_only_enabled: false
+  bot_user:
+    display_name: Taskthread
+    always_online: true
+oauth_config:
+  scopes:
+    bot:
+      # Hear objectives and steers, and catch up on missed ones.
+      - channels:history
+      - groups:history
+      - im:history
+      - mpim:history
+      # List the bot's own conversations, and tell the general and shared ones.
+      - channels:read
+      - groups:read
+      - im:read
+      - mpim:read
+      - chat:write
+      - reactions:read # stop reactions
+      - reactions:write # acknowledge a "thanks"
+      - users:read # tell members from guests
+settings:
+  event_subscriptions:
+    bot_events:
+      - member_joined_channel
+      - message.channels
+      - message.groups
+      - message.im
+      - message.mpim
+      - reaction_added
+  interactivity:
+    is_enabled: true
+  org_deploy_enabled: false
+  socket_mode_enabled: true
+  token_rotation_enabled: false
