@@ -86,7 +86,7 @@ def look_up(connection: Connection, ids: Sequence[int] | None) -> list[Recollect
     """Text always comes from SQL, so that what was forgotten stays so."""
     if not ids:
         return []
-    found = {row.id: Recollection(*row) for row in connection.execute(_by_id, {"ids": ids})}
+    found = {row.id: Recollection(**row._mapping) for row in connection.execute(_by_id, {"ids": ids})}
     return [found[id] for id in ids if id in found]
 
 
@@ -96,5 +96,5 @@ def known_to(connection: Connection, run: Run, job: Job) -> Known:
             return Known(look_up(connection, run.task(job.key).recalled))
         case "review":
             rows = connection.execute(_recent, {"channel": run.channel, "run": run.id})
-            return Known(look_up(connection, run.recalled), [Recollection(*row) for row in rows])
+            return Known(look_up(connection, run.recalled), [Recollection(**row._mapping) for row in rows])
     return Known()

@@ -1,6 +1,7 @@
 """Runs to rows and back. Statements are built once: building costs more than running them."""
 
 from dataclasses import fields, replace
+from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import Connection, Table, bindparam, func, insert, select, text, update
@@ -10,10 +11,12 @@ from agents.runs import tables
 from agents.runs.notices import Hold
 from agents.runs.run import LIVE, Run, State, Steer, SteerState
 
-_RUN, _TASK, _STEER = (
-    tuple(field.name for field in fields(kind) if field.name in table.c)
-    for kind, table in ((Run, tables.runs), (Task, tables.tasks), (Steer, tables.steers))
-)
+
+def _stored(kind: type[Any], table: Table) -> tuple[str, ...]:
+    return tuple(field.name for field in fields(kind) if field.name in table.c)
+
+
+_RUN = _stored(Run, tables.runs)
 _runs = tables.runs.c
 _select_run = select(*_runs[_RUN]).where(_runs.id == bindparam("run"))
 _insert_run = insert(tables.runs)
@@ -34,17 +37,21 @@ _count_working = select(func.count()).where(
 class _Children:
     """A run's tasks or steers: numbered from 1, changed and appended, never removed."""
 
-    def __init__(self, table: Table, names: tuple[str, ...]) -> None:
+    def __init__(self, table: Table, kind: type[Any], state: type[StrEnum]) -> None:
         mine = table.c.run_id == bindparam("run")
-        self.names = names
+        self.kind, self.state = kind, state
+        self.names = names = _stored(kind, table)
         self.select = select(*table.c[names]).where(mine).order_by(table.c.number)
         self.insert = insert(table)
         self.update = update(table).where(mine, table.c.number == bindparam("child"))
 
-    def load(self, connection: Connection, run_id: int) -> list[dict[str, Any]]:
-        return [
-            _values(self.names, row) for row in connection.execute(self.select, {"run": run_id})
-        ]
+    def load(self, connection: Connection, run_id: int) -> tuple[Any, ...]:
+        children = []
+        for row in connection.execute(self.select, {"run": run_id}):
+            values = _values(self.names, row)
+            values["state"] = self.state(values["state"])
+            children.append(self.kind(**values))
+        return tuple(children)
 
     def save(
         self, connection: Connection, run_id: int, old: tuple[Any, ...], new: tuple[Any, ...]
@@ -57,18 +64,17 @@ class _Children:
             connection.execute(self.insert, rows)
 
 
-_tasks, _steers = _Children(tables.tasks, _TASK), _Children(tables.steers, _STEER)
+_tasks = _Children(tables.tasks, Task, TaskState)
+_steers = _Children(tables.steers, Steer, SteerState)
 
 
 def load(connection: Connection, run_id: int) -> Run:
     values = _values(_RUN, connection.execute(_select_run, {"run": run_id}).one())
     values["state"] = State(values["state"])
     values["hold"] = values["hold"] and Hold(values["hold"])
-    tasks = (Task(**v | {"state": TaskState(v["state"])}) for v in _tasks.load(connection, run_id))
-    steers = (
-        Steer(**v | {"state": SteerState(v["state"])}) for v in _steers.load(connection, run_id)
+    return Run(
+        **values, tasks=_tasks.load(connection, run_id), steers=_steers.load(connection, run_id)
     )
-    return Run(**values, tasks=tuple(tasks), steers=tuple(steers))
 
 
 def create(connection: Connection, run: Run) -> Run:
