@@ -35,7 +35,7 @@ def decoded(data: bytes) -> str:
     found = chardet.detect(data, include_encodings=ENCODINGS, max_bytes=len(data))["encoding"]
     text = data.decode(found) if found else "\0"
     if "\0" in text:
-        raise Unreadable("it is not text, or a kind of document that can be read")
+        raise Unreadable("it is a binary file of an unknown kind, or text with stray NUL bytes")
     return f"[Not UTF-8. Read as {found}, a guess: say so if letters look wrong.]\n{text}"
 
 

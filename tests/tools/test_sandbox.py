@@ -217,7 +217,7 @@ async def test_processes_are_capped(sh, sleep):
 async def test_disk_is_capped_until_files_are_deleted(sh, place, sleep):
     await sh("head -c 3000000 /dev/zero > a; echo x > c", disk=MB)
     assert (place.files / "a").stat().st_size == MB
-    assert "No file can be written" in (await sh("echo x > b; rm a", disk=MB)).output
+    assert "No file can be written" in (await sh("rm a; echo x > b", disk=MB)).output
     assert (place.files / "b").stat().st_size == 0
     fill = f"for i in 1 2 3; do head -c 500000 /dev/zero > ~/$i; done; {sleep}"
     assert "workspace" in (await sh(fill, disk=MB)).stopped
