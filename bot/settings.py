@@ -2,6 +2,7 @@
 
 import difflib
 import io
+import json
 import os
 import re
 from collections.abc import Mapping
@@ -165,16 +166,13 @@ def _clean(value: str) -> str:
 def _read(file: Path) -> dict[str, str]:
     if not file.is_file():
         return {}
-    import charset_normalizer
-
     try:
-        text = charset_normalizer.from_path(file).best()
+        data = file.read_bytes()
+        text = data.decode(json.detect_encoding(data), "replace")  # any UTF, with or without a BOM
     except OSError as error:
         raise SetupError(f"Cannot read {file}: {error.strerror}.") from None
-    if text is None:
-        raise SetupError(f"{file} is not a text file. Save it as UTF-8.")
     values = {}
-    for line in parse_stream(io.StringIO(str(text))):
+    for line in parse_stream(io.StringIO(text)):
         if line.error or (line.key and line.value is None):
             blank = re.match(r"\s*", line.original.string)
             number = line.original.line + (blank[0].count("\n") if blank else 0)
