@@ -24,6 +24,8 @@ oauth_config:
       - im:read
       - mpim:read
       - chat:write
+      - files:read # attachments
+      - files:write # what tasks share
       - reactions:read # stop reactions
       - reactions:write # acknowledge a "thanks"
       - users:read # tell members from guests

@@ -25,6 +25,7 @@ class Recollection:
     text: str
     created_at: float
     thread: str
+    shared: Sequence[str]  # by its run
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,9 +36,9 @@ class Known:
     recent: Sequence[Recollection] = ()  # the last answers, newest first
 
 
-_select = select(*memories.c["id", "run_id", "title", "text", "created_at"], runs.c.thread).join(
-    runs
-)
+_select = select(
+    *memories.c["id", "run_id", "title", "text", "created_at"], runs.c.thread, runs.c.shared
+).join(runs)
 _by_id = _select.where(memories.c.id.in_(bindparam("ids", expanding=True)))
 _recent = (
     _select.where(
@@ -86,7 +87,9 @@ def look_up(connection: Connection, ids: Sequence[int] | None) -> list[Recollect
     """Text always comes from SQL, so that what was forgotten stays so."""
     if not ids:
         return []
-    found = {row.id: Recollection(**row._mapping) for row in connection.execute(_by_id, {"ids": ids})}
+    found = {
+        row.id: Recollection(**row._mapping) for row in connection.execute(_by_id, {"ids": ids})
+    }
     return [found[id] for id in ids if id in found]
 
 
@@ -96,5 +99,7 @@ def known_to(connection: Connection, run: Run, job: Job) -> Known:
             return Known(look_up(connection, run.task(job.key).recalled))
         case "review":
             rows = connection.execute(_recent, {"channel": run.channel, "run": run.id})
-            return Known(look_up(connection, run.recalled), [Recollection(**row._mapping) for row in rows])
+            return Known(
+                look_up(connection, run.recalled), [Recollection(**row._mapping) for row in rows]
+            )
     return Known()

@@ -11,8 +11,8 @@ from agents.model.caller import Caller
 from agents.model.calls import Json, Message, Request, Schema
 from agents.model.errors import Declined
 from agents.plan import PlanUpdate, TaskState
-from agents.prioritization import ready
 from agents.runs.run import Limits, Run
+from agents.tools.toolbox import Toolbox
 
 ATTEMPTS = 3
 OPENINGS = 24_000  # characters of results, in all, that a review sees while work goes on
@@ -36,13 +36,16 @@ SCHEMA = Schema("plan_update", _strict(PlanUpdate.model_json_schema()))
 
 
 async def review(
-    caller: Caller, payer: Payer, run: Run, known: Known, limits: Limits
+    caller: Caller, toolbox: Toolbox, run: Run, known: Known, limits: Limits
 ) -> PlanUpdate:
+    payer = Payer(run.id, "review", urgent=True, last=run.wrapping)
+    tools = [tool.spec for tool in toolbox.offered(run).values()]
+    pictures = await toolbox.pictures(run) if run.unheard or not run.under_way else ()
     correction: tuple[Message, ...] = ()
 
     def request(room: int) -> Request:
-        system = Message("system", prompts.render("planner"))
-        brief = Message("user", _brief(run, known, limits, room))
+        system = Message("system", prompts.render("planner", tools=tools, room=room))
+        brief = Message("user", _brief(run, known, limits, room), images=pictures)
         return Request((system, brief, *correction), schema=SCHEMA)
 
     for _ in range(ATTEMPTS):
@@ -65,7 +68,7 @@ def _parse(text: str) -> PlanUpdate:
 
 
 def _brief(run: Run, known: Known, limits: Limits, room: int) -> str:
-    working = bool(run.tasks_in(TaskState.RUNNING) or ready(run.tasks)) and not run.must_answer
+    working = run.under_way and not run.must_answer
     results = max(1, len(run.tasks_in(TaskState.DONE)))
     started = sum(task.epoch > 0 or task.state is TaskState.WAITING for task in run.tasks)
     return prompts.render(

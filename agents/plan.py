@@ -8,18 +8,20 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, model_validator
 
 Outcome = Literal["achieved", "partial", "failed"]
+Verdict = Literal["", "approved", "denied"]
 
 
 class TaskState(StrEnum):
     WAITING = "waiting"
     RUNNING = "running"
+    ASKING = "awaiting approval"
     DONE = "done"
     FAILED = "failed"
     DROPPED = "dropped"
     REPLACED = "replaced"  # was done, until a steer made its result obsolete
 
 
-OPEN = frozenset({TaskState.WAITING, TaskState.RUNNING})
+OPEN = frozenset({TaskState.WAITING, TaskState.RUNNING, TaskState.ASKING})
 LOST = frozenset({TaskState.FAILED, TaskState.DROPPED})
 
 
@@ -36,6 +38,14 @@ class Task:
     epoch: int = 0  # of the job that last took it; 0 if it has never started
     result: str = ""  # or why it failed
     recalled: tuple[int, ...] | None = None  # memories; None until recall has been done
+
+    steps: int = 0  # saved so far
+    # The rest is about the tool call that it has come to.
+    doing: str = ""
+    grant: str = ""  # what approving it would also cover
+    verdict: Verdict = ""
+    attempted: bool = False  # it must be made at most once, and may have been
+    calling: str = ""  # its tool, until its outcome is known or has been reported as unknown
 
 
 Plan = tuple[Task, ...]

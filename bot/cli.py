@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Coroutine
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -32,7 +33,21 @@ def serve() -> None:
 
 @main.command("try")
 @click.argument("objective", nargs=-1)
-def try_(objective: tuple[str, ...]) -> None:
+@click.option(
+    "--file",
+    "files",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Attach a file. May be given more than once.",
+)
+@click.option(
+    "--output",
+    default="taskthread-output",
+    show_default=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder for files that the run shares.",
+)
+def try_(objective: tuple[str, ...], files: tuple[Path, ...], output: Path) -> None:
     """Run one OBJECTIVE in this terminal.
 
     Type a line to steer, and Ctrl-C to stop. Progress goes to stderr and the answer to stdout.
@@ -53,7 +68,7 @@ def try_(objective: tuple[str, ...]) -> None:
     async def command(settings: "Settings") -> int:
         from bot.terminal.session import attempt
 
-        return await attempt(settings, text)
+        return await attempt(settings, text, files, output)
 
     sys.exit(_run(command, quiet=True))
 

@@ -7,6 +7,7 @@ import signal
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,8 +22,11 @@ from bot import wiring
 from bot.settings import LOCAL, Settings, SetupError
 from bot.threads.cards import Cards
 from bot.threads.delivery import Delivery
+from bot.tools import Interface
 from bot.wiring import Core
 from handlers import app
+from handlers.attachments import download
+from handlers.history import read_channel_tool
 from handlers.slack import Slack, SlackRefused, SlackUnsure
 from handlers.team import Identity, Team
 
@@ -55,10 +59,11 @@ async def start(settings: Settings, stack: AsyncExitStack) -> None:
     session = await stack.enter_async_context(aiohttp.ClientSession(trust_env=True))
     slack = Slack(session, bot_token, settings.slack_url.rstrip("/") + "/")
     me = await _checked("SLACK_BOT_TOKEN", lambda: Identity.of(slack))
-    team = Team(slack, me, settings.allowed_users)
+    team = Team(slack, me, settings.allowed_users, settings.approvers)
     stack.push_async_callback(team.close)
 
-    core = await stack.enter_async_context(wiring.open_core(settings, path.expanduser()))
+    interface = Interface(partial(download, slack), [read_channel_tool(team)])
+    core = await stack.enter_async_context(wiring.open_core(settings, path.expanduser(), interface))
     try:
         first_start = await _recover(core, me)
     except StorageError as error:

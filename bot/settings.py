@@ -14,6 +14,7 @@ from dotenv.parser import parse_stream
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 LOCAL = "local"
+ENV_FILE = Path(".env")
 _QUOTED = re.compile(r"""["'“”‘’„](.*)["'“”‘’]""")
 
 
@@ -48,7 +49,7 @@ def _key(name: str, meaning: str, prefix: str = "") -> Any:
 
 Dollars = Annotated[float, BeforeValidator(lambda text: text.strip("$ "))]
 Names = Annotated[frozenset[str], BeforeValidator(lambda text: re.findall(r"[^\s,;]+", text))]
-Folder = Annotated[Path, BeforeValidator(lambda text: Path(text).expanduser().absolute())]
+Place = Annotated[Path, BeforeValidator(lambda text: Path(text).expanduser().absolute())]
 
 
 class Settings(BaseModel):
@@ -63,6 +64,12 @@ class Settings(BaseModel):
         frozenset(),
         "TASKTHREAD_ALLOWED_USERS",
         "Member IDs of guests and outsiders who may give work, separated by commas.",
+    )
+
+    approvers: Names = _setting(
+        frozenset(),
+        "TASKTHREAD_APPROVERS",
+        "Member IDs of those who may approve a tool call in any run, besides its owner.",
     )
 
     openai_key: str | None = _key("OPENAI_API_KEY", "For OpenAI, or a compatible server.")
@@ -94,7 +101,16 @@ class Settings(BaseModel):
         pattern=r"^[a-z0-9-]{1,45}$",
     )
 
-    data_dir: Folder = _setting(
+    mcp_config: Place | None = _setting(
+        None, "TASKTHREAD_MCP_CONFIG", "A JSON file of MCP servers, in the `mcpServers` form."
+    )
+    searxng_url: str | None = _url(None, "SEARXNG_URL", "Searches the web through SearXNG.")
+    tavily_key: str | None = _key("TAVILY_API_KEY", "Searches the web through Tavily.")
+    workspace_days: int = _count(
+        30, "TASKTHREAD_WORKSPACE_DAYS", "Days that a run's files are kept after it last changed."
+    )
+
+    data_dir: Place = _setting(
         platformdirs.user_data_path("taskthread"), "TASKTHREAD_DATA_DIR", "Where all is kept."
     )
     database_url: str | None = _setting(
@@ -121,7 +137,7 @@ class Settings(BaseModel):
     )
 
     @classmethod
-    def load(cls, environment: Mapping[str, str] = os.environ, file: Path = Path(".env")) -> Self:
+    def load(cls, environment: Mapping[str, str] = os.environ, file: Path = ENV_FILE) -> Self:
         """The environment overrides the file. An empty value is an unset one."""
         given = {name: _clean(value) for name, value in _read(file).items()}
         given |= {name: _clean(value) for name, value in environment.items() if value.strip()}

@@ -5,7 +5,10 @@ import gc
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+
+from openai import AsyncOpenAI
 
 from agents import prompts
 from agents.memory.embedded import EmbeddedIndex
@@ -26,9 +29,11 @@ from agents.runs.migrations import NewerDatabase
 from agents.runs.run import Limits, Run
 from agents.runs.scheduler import Scheduler
 from bot.settings import Settings, SetupError
+from bot.tools import Interface, open_toolbox, remove_old_workspaces
 from bot.wording import Wording
 
 DEFAULT_EMBEDDING_MODEL = "text-embedding-3-small"
+SWEEP_SECONDS = 3_600
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +57,7 @@ def make_folder(folder: Path) -> None:
 
 
 @asynccontextmanager
-async def open_core(settings: Settings, path: Path) -> AsyncIterator[Core]:
+async def open_core(settings: Settings, path: Path, interface: Interface) -> AsyncIterator[Core]:
     async with AsyncExitStack() as stack:
         database = Database(path)
         caps = asyncio.create_task(_caps(settings))
@@ -60,7 +65,11 @@ async def open_core(settings: Settings, path: Path) -> AsyncIterator[Core]:
         try:
             await database.open()
             stack.push_async_callback(database.close)
-            model, embedder = await _models(settings, stack)
+            client = server.connect(settings.openai_key or "none", settings.openai_url)
+            stack.push_async_callback(client.close)
+            hosted = not settings.uses_local_model and server.is_openai(client)
+            toolbox = await open_toolbox(settings, database, interface, stack, hosted_search=hosted)
+            model, embedder = await _models(settings, client, stack)
         except (StorageError, NewerDatabase, LocalModelError, Refused) as error:
             raise SetupError(str(error)) from None
         memory = Memory(database, embedder, _index(settings, database))
@@ -73,9 +82,12 @@ async def open_core(settings: Settings, path: Path) -> AsyncIterator[Core]:
         budget = Budget(database, model.name, await caps, limits.parallel_tasks)
         scheduler = Scheduler()
         engine = Engine(database, scheduler, limits)
-        scheduler.open(
-            Jobs(engine, Caller(model, budget, settings.max_model_calls), memory).perform
+        caller = Caller(model, budget, settings.max_model_calls)
+        scheduler.open(Jobs(engine, caller, memory, toolbox).perform)
+        sweep = partial(
+            remove_old_workspaces, database, toolbox.workspaces, settings.workspace_days
         )
+        scheduler.every(SWEEP_SECONDS, sweep, now=True)
         stack.push_async_callback(scheduler.close)
 
         def remember(run: Run) -> None:
@@ -89,9 +101,9 @@ async def open_core(settings: Settings, path: Path) -> AsyncIterator[Core]:
         yield Core(engine, scheduler, budget, wording, model.name, memory.description)
 
 
-async def _models(settings: Settings, stack: AsyncExitStack) -> tuple[Model, Embedder]:
-    client = server.connect(settings.openai_key or "none", settings.openai_url)
-    stack.push_async_callback(client.close)
+async def _models(
+    settings: Settings, client: AsyncOpenAI, stack: AsyncExitStack
+) -> tuple[Model, Embedder]:
     model: Model
     if settings.uses_local_model:
         model = await LocalModel.load(settings.local_model)

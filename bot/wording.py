@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import assert_never
+from typing import NamedTuple, assert_never
 
 from agents.model.budget import Caps
 from agents.plan import Task, TaskState
@@ -11,13 +11,19 @@ from agents.runs.notices import Hold
 from agents.runs.run import Limits, Run, State
 from agents.runs.steering import Command
 
-Button = tuple[str, Command]
 
-_STOP, _WRAP_UP = ("Stop", Command.STOP), ("Wrap up", Command.WRAP_UP)
-_CONTINUE, _RESUME = ("Continue", Command.RESUME), ("Resume", Command.RESUME)
+class Button(NamedTuple):
+    label: str
+    action: str
+    value: str = ""
+
+
+_STOP, _WRAP_UP = Button("Stop", Command.STOP), Button("Wrap up", Command.WRAP_UP)
+_CONTINUE, _RESUME = Button("Continue", Command.RESUME), Button("Resume", Command.RESUME)
 _MARKS = {
     TaskState.WAITING: "○",
     TaskState.RUNNING: "▸",
+    TaskState.ASKING: "?",
     TaskState.DONE: "✓",
     TaskState.FAILED: "✗",
     TaskState.DROPPED: "−",
@@ -56,8 +62,23 @@ class Wording:
         match notice:
             case notices.Opened() | notices.Status():
                 return self.card(run, now)
-            case notices.Result(_, title, text, recalled):
-                return Words(f"✓ {title}", text, recalled=recalled)
+            case notices.Result(_, title, text, recalled, tools):
+                used = ", ".join(name if n == 1 else f"{name} ×{n}" for name, n in tools)
+                return Words(
+                    f"✓ {title}", text, footer=used and f"Tools: {used}", recalled=recalled
+                )
+            case notices.Shared(name):  # shown only in place of the file
+                return Words(
+                    f"I could not upload {name}", footer="Reply if I should post its text."
+                )
+            case notices.NotAttached(name, cause):
+                return Words(f"I could not fetch {name}", lines=(cause,))
+            case notices.Request():
+                return _request(notice)
+            case notices.Unsure(title, tool):
+                advice = "It may have taken effect, so please check. I have not made it again."
+                unknown = f"A call to {tool} for “{title}” was sent, and its outcome is unknown."
+                return Words("Outcome unknown", lines=(unknown, advice))
             case notices.TaskFailed(title, cause):
                 return Words(f"✗ {title}", lines=(cause, "The planner will decide how to go on."))
             case notices.Steered():
@@ -156,6 +177,8 @@ def _state(run: Run) -> str:
         return "Ended without an answer" if run.state is State.FAILED else run.state.capitalize()
     if run.question:
         return "Waiting for a reply"
+    if run.tasks_in(TaskState.ASKING) and not run.busy_since:
+        return "Waiting for approval"
     return "Wrapping up" if run.wrapping else "Working" if run.tasks else "Planning"
 
 
@@ -163,7 +186,9 @@ def _line(task: Task, numbers: dict[str, int]) -> str:
     remark = ""
     if task.state is TaskState.WAITING and task.needs:
         remark = f" (needs {_listed(numbers[need] for need in task.needs)})"
-    elif task.state in (TaskState.DROPPED, TaskState.REPLACED):
+    elif task.state is TaskState.RUNNING and task.doing:
+        remark = f" · {task.doing}"
+    elif task.state in (TaskState.DROPPED, TaskState.REPLACED, TaskState.ASKING):
         remark = f" ({task.state})"
     return f"{_MARKS[task.state]} {task.number}. {task.title}{remark}"
 
@@ -178,7 +203,7 @@ def _buttons(run: Run) -> tuple[Button, ...]:
         return (*_hold_buttons(run.hold), _STOP)
     match run.state:
         case State.WORKING:
-            return ("Pause", Command.PAUSE), _STOP
+            return Button("Pause", Command.PAUSE), _STOP
         case State.PAUSED:
             return _RESUME, _STOP
         case State.STOPPED:
@@ -188,6 +213,19 @@ def _buttons(run: Run) -> tuple[Button, ...]:
 
 def _hold_buttons(hold: Hold) -> tuple[Button, ...]:
     return {Hold.FAULT: (_RESUME,), Hold.DOWNTIME: (_CONTINUE,)}.get(hold, (_CONTINUE, _WRAP_UP))
+
+
+def _request(request: notices.Request) -> Words:
+    covers = (
+        f"Approving also allows {request.grant} for the rest of this run." if request.grant else ""
+    )
+    id = str(request.id)
+    return Words(
+        f"Approval needed: {request.tool}, for “{request.title}”",
+        f"```json\n{request.arguments}\n```",
+        footer=f"{request.reason} {covers}",
+        buttons=(Button("Approve", "approved", id), Button("Deny", "denied", id)),
+    )
 
 
 def _steered(notice: notices.Steered) -> Words:

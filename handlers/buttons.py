@@ -1,14 +1,23 @@
-"""Buttons. A run's button has its command as its `action_id`."""
+"""Buttons. A run's button has its command or verdict as its `action_id`."""
 
 import contextlib
+import html
+from typing import get_args
 
-from agents.runs import store
+import structlog
+
+from agents.plan import Verdict
+from agents.runs import store, tool_use
 from agents.runs.engine import Engine
 from agents.runs.steering import Command
 from handlers.modes import SWITCH, Modes
 from handlers.slack import Json, SlackRefused, SlackUnsure
 from handlers.team import NOT_A_MEMBER, Team
 
+log = structlog.get_logger()
+
+NOT_YOURS = "Only the person who posted the objective, or one of TASKTHREAD_APPROVERS, can decide."
+NOT_OPEN = "That request is no longer open: it was decided, or its task was stopped or dropped."
 NO_RUN = "I have no record of this run any more. Please post the objective again."
 
 
@@ -32,14 +41,31 @@ class Buttons:
         )
         if run_id is None:
             return await self._team.whisper(channel, user, NO_RUN, thread)
+        if action["action_id"] in get_args(Verdict):
+            return await self._decide(run_id, channel, user, message, action)
         run = await self._engine.obey(run_id, Command(action["action_id"]), at)
         if run and run.card != message["ts"]:
             await self._retire(channel, message)
         return None
 
-    async def _retire(self, channel: str, message: Json) -> None:
+    async def _decide(
+        self, run_id: int, channel: str, user: str, message: Json, action: Json
+    ) -> None:
+        run, verdict = await self._engine.load(run_id), action["action_id"]
+        if user != run.owner and user not in self._team.approvers:
+            return await self._team.whisper(channel, user, NOT_YOURS, run.thread)
+        request = int(action["value"])
+        if await self._engine.change(run_id, lambda run: tool_use.decided(run, request, verdict)):
+            log.info("decided", run=run_id, request=request, verdict=verdict, by=user)
+            name = html.escape(await self._team.name(user), quote=False)
+            return await self._retire(channel, message, f"{verdict.capitalize()} by {name}")
+        return await self._team.whisper(channel, user, NOT_OPEN, run.thread)
+
+    async def _retire(self, channel: str, message: Json, remark: str = "") -> None:
         """Take a reply's buttons away once one is pressed. The card's follow the run."""
         blocks = [block for block in message["blocks"] if block["type"] != "actions"]
+        if remark:
+            blocks.append({"type": "context", "elements": [{"type": "plain_text", "text": remark}]})
         with contextlib.suppress(SlackRefused, SlackUnsure):
             await self._team.slack.call(
                 "chat.update",

@@ -10,10 +10,13 @@ from agents.runs.inbox import Entry, Role
 from agents.runs.run import Refused
 from agents.runs.steering import Command, Said
 from handlers import text
+from handlers.attachments import attachments_of
 from handlers.modes import Modes
 from handlers.slack import Json, SlackRefused
 from handlers.team import NOT_A_MEMBER, Team
 
+THREAD_FILES = 10  # the newest, from a thread that a run is started in
+FILES_ONLY = "(Files, with no message.)"
 NO_OBJECTIVE = "What would you like done? Put the objective in the same message."
 NOTHING_RUNS = "To do that to a run, reply in its thread. Here, I have taken it as no objective."
 
@@ -98,6 +101,8 @@ class Messages:
                 raise
             earlier = [m for m in thread if float(m["ts"]) < said.at]
             background = await text.transcript(self._team, earlier)
+            files = [f for m in await text.readable(self._team, earlier) for f in attachments_of(m)]
+            said = replace(said, files=(*files[-THREAD_FILES:], *said.files))
         if steering.command_in(said.text):
             raise Refused(NOTHING_RUNS)
         if not said.text:
@@ -119,7 +124,7 @@ class Messages:
         words = text.without_mention(said.text, self._me.user)
         if steering.command_in(words) is Command.STOP:  # anyone may, so it waits for no look-up
             await self._engine.hear(run_id, replace(said, text=words))
-        elif words:
+        elif words or said.files:
             await self._engine.hear(run_id, await self._from_member(said))
 
     async def _changed(self, channel: str, message: Json, before: Json | None, at: float) -> None:
@@ -146,7 +151,8 @@ class Messages:
     async def _from_member(self, said: Said) -> Said:
         if not await self._team.is_member(said.author):
             raise Refused(NOT_A_MEMBER)
-        return replace(said, text=await text.plain(self._team, said.text))
+        words = await text.plain(self._team, said.text)
+        return replace(said, text=words or (FILES_ONLY if said.files else ""))
 
     async def _refuse(self, channel: str, said: Said, why: str) -> None:
         entry = Entry(said.channel, said.message, None, Role.EVENT, said.at)
@@ -158,7 +164,8 @@ class Messages:
         """With its text still as Slack sent it."""
         ts, key = message["ts"], self._me.key(channel)
         thread, words = message.get("thread_ts") or ts, message.get("text", "")
-        return Said(key, thread, ts, message["user"], words, float(ts), text.digest(message))
+        said = Said(key, thread, ts, message["user"], words, float(ts), text.digest(message))
+        return replace(said, files=attachments_of(message))
 
 
 def _place(

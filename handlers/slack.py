@@ -49,6 +49,7 @@ class Slack:
     def __init__(self, session: aiohttp.ClientSession, token: str, url: str) -> None:
         # The SDK's own retries would post twice when a connection drops.
         self.client = AsyncWebClient(token, url, session=session, retry_handlers=[])
+        self.session = session
         self._posts = Pace(300)
         self._lanes = {"chat.update": _Lane(Gate(4), Pace(50, burst=35))}
 

@@ -49,9 +49,16 @@ def channel_of(key: str) -> str:
 
 
 class Team:
-    def __init__(self, slack: Slack, me: Identity, allowed: frozenset[str]) -> None:
+    def __init__(
+        self,
+        slack: Slack,
+        me: Identity,
+        allowed: frozenset[str],
+        approvers: frozenset[str] = frozenset(),
+    ) -> None:
         self.slack = slack
         self.me = me
+        self.approvers = approvers
         self._allowed = allowed
         self._user = alru_cache(maxsize=10_000, ttl=300)(self._look_up)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import time
 
 from handlers.slack import Json
 from handlers.team import Team
@@ -60,25 +61,39 @@ async def plain(team: Team, text: str) -> str:
     return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
 
-async def transcript(team: Team, messages: list[Json]) -> str:
-    """What members and the workspace's own apps wrote: the first message, and the last that fit."""
-    lines = []
+async def readable(team: Team, messages: list[Json]) -> list[Json]:
+    """Those that a model may see: by members and the workspace's other apps, and no asides."""
+    kept = []
     for message in messages:
-        text = message.get("text", "")
         if message.get("bot_id"):
-            if message["bot_id"] == team.me.bot or team.is_foreign(message):
-                continue
-            parts = (
-                part.get("fallback") or part.get("text") for part in message.get("attachments", [])
-            )
-            author, text = "an app", "\n".join(filter(None, (text, *parts)))
-        elif from_a_person(message) and await team.is_member(message["user"]):
-            author = await team.name(message["user"])
+            ours = message["bot_id"] != team.me.bot and not team.is_foreign(message)
         else:
-            continue
-        if text and not is_aside(text, team.me.user):
-            lines.append(f"{author}: {await plain(team, text)}")
-    length = sum(map(len, lines))
-    while length > BACKGROUND_LENGTH and len(lines) > 2:
-        length -= len(lines.pop(1))
-    return "\n\n".join(lines)
+            ours = from_a_person(message) and await team.is_member(message["user"])
+        if ours and not is_aside(message.get("text", ""), team.me.user):
+            kept.append(message)
+    return kept
+
+
+async def lines(team: Team, messages: list[Json]) -> list[str]:
+    found = []
+    for message in await readable(team, messages):
+        parts, author = [message.get("text")], "an app"
+        if message.get("bot_id"):
+            parts += [p.get("fallback") or p.get("text") for p in message.get("attachments", [])]
+        else:
+            author = await team.name(message["user"])
+        parts += [f"[file: {file.get('name')}]" for file in message.get("files", [])]
+        if words := await plain(team, "\n".join(filter(None, parts))):
+            when = time.strftime("%a %d %b %H:%M UTC", time.gmtime(float(message["ts"])))
+            indent = "↳ " if message.get("thread_ts", message["ts"]) != message["ts"] else ""
+            found.append(f"{indent}{author} ({when}): {words}")
+    return found
+
+
+async def transcript(team: Team, messages: list[Json]) -> str:
+    """The first message, and the last that fit."""
+    found = await lines(team, messages)
+    length = sum(map(len, found))
+    while length > BACKGROUND_LENGTH and len(found) > 2:
+        length -= len(found.pop(1))
+    return "\n\n".join(found)

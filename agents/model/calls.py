@@ -28,6 +28,7 @@ class Message:
     call_id: str = ""  # the call that a tool message answers
     images: tuple[str, ...] = ()  # data URLs, on a user or tool message
     reasoning: tuple[Json, ...] = ()  # opaque items that the Responses API wants back
+    citations: tuple[str, ...] = ()  # URLs that the hosted search returned, by the server's word
 
 
 @dataclass(frozen=True, slots=True)

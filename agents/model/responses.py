@@ -97,7 +97,12 @@ class Responses(Exchange):
             for item in output
             if calls and item["type"] == "reasoning" and item.get("encrypted_content")
         )
-        return Message("assistant", "\n\n".join(texts), calls, reasoning=reasoning)
+        cited = tuple(note["url"] for part in parts for note in _citations(part))
+        return Message("assistant", "\n\n".join(texts), calls, reasoning=reasoning, citations=cited)
+
+
+def _citations(part: Json) -> list[Json]:
+    return [note for note in part.get("annotations") or () if note["type"] == "url_citation"]
 
 
 def _cited(part: Json) -> str:
@@ -105,8 +110,8 @@ def _cited(part: Json) -> str:
     text: str = part["text"]
     links = {
         note["url"]: _link(note.get("title") or note["url"], note["url"])
-        for note in part.get("annotations") or ()
-        if note["type"] == "url_citation" and f"]({note['url']})" not in text
+        for note in _citations(part)
+        if f"]({note['url']})" not in text
     }
     return "\n\n".join([text, "\n".join(links.values())]) if links else text
 

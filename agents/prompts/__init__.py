@@ -4,23 +4,34 @@
 """
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime
+from pathlib import PurePath
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 _OUR_CLOSING_TAG = re.compile(
     r"</(?=\s*(objective|thread|memory|memories|answer|recent_answers|tasks?|result|steers?|"
-    r"question|note|needs|refused|instruction|tool_output)\s*>)",
+    r"question|note|needs|refused|instruction|files)\s*>)",
     re.IGNORECASE,
 )
 
 
+def clip(text: str, room: int) -> str:
+    """A long text loses its middle."""
+    if (excess := len(text) - room) <= 40:
+        return text
+    head = room - room // 4
+    return f"{text[:head]}\n[… {excess} characters left out …]\n{text[head + excess :]}"
+
+
 def quote(text: str, room: int) -> str:
-    """Text from elsewhere, unable to close the tag around it. A long one loses its middle."""
-    if (excess := len(text) - room) > 40:
-        head = room - room // 4
-        text = f"{text[:head]}\n[… {excess} characters left out …]\n{text[head + excess :]}"
-    return _OUR_CLOSING_TAG.sub(r"<\\/", text)
+    """Text from elsewhere, unable to close the tag around it."""
+    return _OUR_CLOSING_TAG.sub(r"<\\/", clip(text, room))
+
+
+def _names(paths: Iterable[str]) -> str:
+    return ", ".join(dict.fromkeys(PurePath(path).name for path in paths))
 
 
 def _date(at: float | None = None) -> str:
@@ -35,7 +46,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.filters |= {"quote": quote, "date": _date}
+_templates.filters |= {"quote": quote, "date": _date, "names": _names}
 _templates.globals |= {"today": _date}
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from agents.plan import TaskState
 from agents.prioritization import ready
-from agents.runs.notices import Held, Hold
+from agents.runs.notices import Held, Hold, Unsure
 from agents.runs.run import Limits, Run, SteerState
 
 GATHER_SECONDS = 0.05  # results that arrive together share a review
@@ -14,7 +14,7 @@ GATHER_SECONDS = 0.05  # results that arrive together share a review
 @dataclass(frozen=True, slots=True)
 class Job:
     run_id: int
-    kind: Literal["recall", "review", "task"]
+    kind: Literal["attach", "recall", "review", "task"]
     epoch: int
     key: str = ""
     delay: float = field(default=0, compare=False)
@@ -26,6 +26,8 @@ def jobs(run: Run) -> list[Job]:
     if run.review:
         delay = GATHER_SECONDS if found and not run.unheard else 0
         found.append(Job(run.id, "review", run.review, delay=delay))
+    if (attachment := run.pending_attachment) and _is_wanted(run):
+        found.append(Job(run.id, "attach", attachment.number))
     if _awaits_recall(run):
         found.append(Job(run.id, "recall", len(run.tasks)))
     return found
@@ -33,16 +35,30 @@ def jobs(run: Run) -> list[Job]:
 
 def advance(run: Run, limits: Limits, now: float) -> Run:
     """Start what can start, and hold the run if only its task cap is in the way."""
+    run = _report_cut_calls(run)
     if not run.unread:
         if run.hold is Hold.TASK_CAP and not ready(run.tasks):
             run = replace(run, hold=None)
         if run.active and not run.wrapping:
             run = _start_tasks(run, limits)
-        if not run.review and _wants_review(run):
+        if not run.review and not run.pending_attachment and _wants_review(run):
             run = replace(run, epoch=run.epoch + 1, review=run.epoch + 1)
-        if run.active and not jobs(run):
+        if run.active and not jobs(run) and ready(run.tasks):
             run = replace(run, hold=Hold.TASK_CAP).telling(Held(Hold.TASK_CAP))
-    return _clock(run, now)
+    return _clock(replace(run, changed_at=now), now)
+
+
+def _report_cut_calls(run: Run) -> Run:
+    for task in run.tasks:
+        if task.calling and task.state is not TaskState.RUNNING:
+            run = run.with_tasks(replace(task, calling="")).telling(
+                Unsure(task.title, task.calling)
+            )
+    return run
+
+
+def _is_wanted(run: Run) -> bool:
+    return not run.unread and (run.active or any(s.state is SteerState.NEW for s in run.steers))
 
 
 def _awaits_recall(run: Run) -> bool:
@@ -72,8 +88,7 @@ def _wants_review(run: Run) -> bool:
         return True
     if not run.active or run.recalled is None:
         return False
-    stuck = not run.tasks_in(TaskState.RUNNING) and not ready(run.tasks)
-    return run.reviewed < run.news or run.wrapping or stuck
+    return run.reviewed < run.news or run.wrapping or not run.under_way
 
 
 def _clock(run: Run, now: float) -> Run:

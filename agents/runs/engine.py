@@ -51,7 +51,7 @@ class Engine:
             run = replace(run, addressed=addressed, background=background, unread=True)
             old = store.create(connection, run)
             inbox.record(connection, _entry(said, old.id, Role.OBJECTIVE))
-            new = old.telling(notices.Opened())
+            new = steering.attach(old, said.files, self.limits).telling(notices.Opened())
             new = replace(new, unread=unread or inbox.overtaken(connection, channel, thread))
             if said.late:
                 new = steering.hold(new, notices.Hold.DOWNTIME)
@@ -91,13 +91,20 @@ class Engine:
 
         await self.change(run_id, stop, provided=discard, urgent=True, patient=True)
 
-    async def report(self, job: Job, transition: Transition) -> None:
+    async def report(
+        self, job: Job, transition: Transition, *, also: Callable[[Connection], None] | None = None
+    ) -> Run | None:
         """Commit a job's outcome, unless the job has been replaced or cancelled meanwhile."""
 
-        def while_current(run: Run) -> Run:
-            return transition(run) if job in jobs(run) else run
+        def work(connection: Connection) -> _Change:
+            old = store.load(connection, job.run_id)
+            if job not in jobs(old):
+                return None
+            if also:
+                also(connection)
+            return self._save(connection, old, transition(old))
 
-        await self.change(job.run_id, while_current, patient=True)
+        return await self._commit(work, patient=True)
 
     async def recover(self, alive_at: float) -> None:
         """Take over the runs of a process that has ended. They wait until they are caught up."""

@@ -1,20 +1,27 @@
-"""The three jobs, and what each kind of failure means for a run."""
+"""The jobs, and what each kind of failure means for a run."""
 
 import asyncio
 import time
+from functools import partial
 
 import structlog
+from sqlalchemy import Connection
 
-from agents import context, creation, execution
+from agents import context, creation
+from agents.execution import Execution, Finished
 from agents.memory.memory import Memory
 from agents.model import errors
-from agents.model.budget import CapReached, Payer
+from agents.model.budget import CapReached
 from agents.model.caller import Caller
-from agents.runs import outcomes, store
+from agents.runs import outcomes, steps, store, tool_use
 from agents.runs.advance import Job, jobs
 from agents.runs.database import StorageError
 from agents.runs.engine import Engine, Transition
+from agents.runs.journal import Journal, Superseded
 from agents.runs.notices import Hold
+from agents.runs.run import Run
+from agents.tools.tool import ToolError
+from agents.tools.toolbox import Toolbox
 
 log = structlog.get_logger()
 
@@ -23,16 +30,19 @@ INTERNAL = "I ran into a fault of my own, which my log describes under this run'
 
 
 class Jobs:
-    def __init__(self, engine: Engine, caller: Caller, memory: Memory) -> None:
+    def __init__(self, engine: Engine, caller: Caller, memory: Memory, toolbox: Toolbox) -> None:
         self._engine = engine
         self._caller = caller
         self._memory = memory
+        self._toolbox = toolbox
 
     async def perform(self, job: Job) -> None:
         structlog.contextvars.clear_contextvars()
         structlog.contextvars.bind_contextvars(run=job.run_id, job=job.kind)
         try:
             await self._engine.report(job, await self._outcome(job))
+        except Superseded:
+            return
         except Exception:
             log.exception("job crashed")
             await self._engine.report(job, _gave_up(job, INTERNAL.format(job.run_id)))
@@ -61,27 +71,42 @@ class Jobs:
                 await self._engine.report(job, _delayed(str(error)))
 
     async def _attempt(self, job: Job) -> Transition:
-        database = self._engine.database
-        run, known = await database.run(
-            lambda connection: (
-                run := store.load(connection, job.run_id),
-                context.known_to(connection, run, job),
-            )
-        )
+        run, known, transcript = await self._engine.database.run(partial(_load, job=job))
         if job not in jobs(run):
-            return lambda run: run
+            raise Superseded
         match job.kind:
+            case "attach":
+                return await self._attach(run, job.epoch)
             case "recall":
                 memories = await context.recall(self._memory, run)
                 return lambda run: outcomes.recalled(run, memories)
             case "review":
-                payer = Payer(run.id, "review", urgent=True, last=run.wrapping)
-                update = await creation.review(self._caller, payer, run, known, self._engine.limits)
+                update = await creation.review(
+                    self._caller, self._toolbox, run, known, self._engine.limits
+                )
                 return lambda now: outcomes.reviewed(now, run, update)
             case "task":
-                payer = Payer(run.id, f"task {job.key}")
-                result = await execution.execute(self._caller, payer, run, job.key, known)
-                return lambda run: outcomes.finished(run, job.key, result)
+                journal = Journal(self._engine, job, run, transcript)
+                end = await Execution(self._caller, self._toolbox, journal, known).run()
+                if isinstance(end, Finished):
+                    return lambda run: outcomes.finished(run, job.key, end.result, end.tools)
+                return lambda run: tool_use.asked(
+                    run, job.key, end.tool, end.arguments, end.approval
+                )
+
+    async def _attach(self, run: Run, number: int) -> Transition:
+        try:
+            name = await self._toolbox.store(run, run.attachments[number - 1])
+        except ToolError as error:
+            return partial(tool_use.not_attached, number=number, cause=str(error))
+        return partial(tool_use.attached, number=number, name=name)
+
+
+def _load(connection: Connection, job: Job) -> tuple[Run, context.Known, list[steps.Step]]:
+    run = store.load(connection, job.run_id)
+    begun = job.kind == "task" and run.task(job.key).steps
+    transcript = steps.of_task(connection, run.id, job.key) if begun else []
+    return run, context.known_to(connection, run, job), transcript
 
 
 def _held(job: Job, why: Hold, cause: str = "") -> Transition:
@@ -95,4 +120,6 @@ def _delayed(cause: str) -> Transition:
 def _gave_up(job: Job, cause: str) -> Transition:
     if job.kind == "task":
         return lambda run: outcomes.failed(run, job.key, cause)
+    if job.kind == "attach":
+        return partial(tool_use.not_attached, number=job.epoch, cause=cause)
     return _held(job, Hold.FAULT, cause)

@@ -35,6 +35,39 @@ class Result:
     title: str
     text: str
     recalled: tuple[int, ...] = ()
+    tools: tuple[tuple[str, int], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Shared:
+    name: str
+    path: str
+
+
+@dataclass(frozen=True, slots=True)
+class NotAttached:
+    name: str
+    cause: str
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A tool call waits for approval."""
+
+    id: int
+    title: str
+    tool: str
+    arguments: str
+    reason: str
+    grant: str
+
+
+@dataclass(frozen=True, slots=True)
+class Unsure:
+    """A call that acts on the world was sent, and nobody knows what came of it."""
+
+    title: str
+    tool: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +145,10 @@ Notice = (
     Opened
     | Dismissed
     | Result
+    | Shared
+    | NotAttached
+    | Request
+    | Unsure
     | TaskFailed
     | Steered
     | Acknowledged

@@ -14,12 +14,12 @@ from agents.runs.tables import notices, runs
 _KINDS = {kind.__name__: kind for kind in get_args(Notice)}
 _insert = insert(notices)
 _pending = (
-    select(*notices.c["id", "kind", "body", "page"])
+    select(*notices.c["id", "kind", "body", "page", "receipt"])
     .where(notices.c.run_id == bindparam("run"))
     .order_by(notices.c.id)
 )
 _this = notices.c.id == bindparam("notice")
-_turn_page, _delete = update(notices).where(_this), delete(notices).where(_this)
+_update, _delete = update(notices).where(_this), delete(notices).where(_this)
 _update_run = update(runs).where(runs.c.id == bindparam("run"))
 
 
@@ -28,6 +28,7 @@ class Pending:
     id: int
     notice: Notice
     page: int
+    receipt: str
 
 
 @cache
@@ -44,11 +45,17 @@ def add(connection: Connection, run: Run) -> None:
 
 def pending(connection: Connection, run_id: int) -> list[Pending]:
     rows = connection.execute(_pending, {"run": run_id})
-    return [Pending(id, _adapter(kind).validate_json(body), page) for id, kind, body, page in rows]
+    return [
+        Pending(id, _adapter(kind).validate_json(body), *rest) for id, kind, body, *rest in rows
+    ]
 
 
 def turn_page(connection: Connection, notice_id: int, page: int) -> None:
-    connection.execute(_turn_page, {"notice": notice_id, "page": page})
+    connection.execute(_update, {"notice": notice_id, "page": page})
+
+
+def keep_receipt(connection: Connection, notice_id: int, receipt: str) -> None:
+    connection.execute(_update, {"notice": notice_id, "receipt": receipt})
 
 
 def delivered(connection: Connection, notice_id: int) -> None:

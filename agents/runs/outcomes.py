@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from agents.plan import LOST, OPEN, PlanUpdate, Task, TaskState, keys_in, titles
-from agents.prioritization import ready, revise
+from agents.prioritization import revise
 from agents.runs import notices, steering
 from agents.runs.advance import Job
 from agents.runs.notices import Hold
@@ -18,9 +18,9 @@ def recalled(run: Run, memories: Mapping[str, tuple[int, ...]]) -> Run:
     return replace(run.with_tasks(*tasks), recalled=memories.get(PLANNER, run.recalled))
 
 
-def finished(run: Run, key: str, result: str) -> Run:
+def finished(run: Run, key: str, result: str, tools: tuple[tuple[str, int], ...] = ()) -> Run:
     task = replace(run.task(key), state=TaskState.DONE, result=result)
-    return _reported(run, task, notices.Result(key, task.title, result, task.recalled or ()))
+    return _reported(run, task, notices.Result(key, task.title, result, task.recalled or (), tools))
 
 
 def failed(run: Run, key: str, cause: str) -> Run:
@@ -78,14 +78,14 @@ def reviewed(run: Run, seen: Run, update: PlanUpdate) -> Run:
         return _answered(run, answer, update)
     if update.question:
         return replace(run, question=update.question).telling(notices.Question(update.question))
-    if run.active and current and not run.tasks_in(TaskState.RUNNING) and not ready(run.tasks):
+    if run.active and current and not run.under_way:
         return replace(run, idle=run.idle + 1)
     return run
 
 
 def _reported(run: Run, task: Task, notice: notices.Notice) -> Run:
     run = replace(run.with_tasks(task), news=run.news + 1, delayed=False).telling(notice)
-    last = not run.tasks_in(TaskState.RUNNING) and not ready(run.tasks)
+    last = not run.under_way
     # The last result replaces a stale review, unless that one is about to reply to a person.
     return replace(run, review=0) if last and not run.unheard else run
 

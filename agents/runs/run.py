@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from agents.plan import OPEN, Plan, Task, TaskState
+from agents.prioritization import ready
 from agents.runs.notices import Hold, Notice
 
 
@@ -42,12 +43,28 @@ class Steer:
     note: str = ""  # the planner's reply
 
 
+class AttachmentState(StrEnum):
+    PENDING = "pending"
+    STORED = "stored"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    number: int
+    name: str
+    source: str  # where the interface gets it from
+    size: int
+    state: AttachmentState = AttachmentState.PENDING
+
+
 @dataclass(frozen=True, slots=True)
 class Limits:
     parallel_tasks: int = 8
     max_tasks: int = 25
     runs_per_person: int = 200
     steers: int = 200
+    attachments: int = 100
     message_length: int = 40_000
 
 
@@ -84,12 +101,15 @@ class Run:
     idle: int = 0  # reviews in a row that left nothing to do
     refused: tuple[str, ...] = ()
     recalled: tuple[int, ...] | None = None
+    grants: tuple[str, ...] = ()  # what people have approved for the rest of the run
+    shared: tuple[str, ...] = ()  # the paths of the copies that people were given
 
     # When people last halted and resumed it, by the interface's clock: events come out of order.
     halted_at: float = 0
     resumed_at: float = 0
     busy_since: float | None = None  # set while it has jobs
     busy_seconds: float = 0
+    changed_at: float = 0
 
     # Written by the budget and the outbox, never by a transition.
     micros: int = 0
@@ -99,6 +119,7 @@ class Run:
 
     tasks: Plan = ()
     steers: tuple[Steer, ...] = ()
+    attachments: tuple[Attachment, ...] = ()
     notices: tuple[Notice, ...] = ()  # on their way to the outbox
 
     @property
@@ -117,6 +138,16 @@ class Run:
     @property
     def unheard(self) -> tuple[Steer, ...]:
         return tuple(steer for steer in self.steers if steer.state in UNHEARD)
+
+    @property
+    def under_way(self) -> bool:
+        """Whether more results can come without a change of plan."""
+        started = (TaskState.RUNNING, TaskState.ASKING)
+        return any(task.state in started for task in self.tasks) or bool(ready(self.tasks))
+
+    @property
+    def pending_attachment(self) -> Attachment | None:
+        return next((a for a in self.attachments if a.state is AttachmentState.PENDING), None)
 
     @property
     def must_answer(self) -> bool:

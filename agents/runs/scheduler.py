@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 from apscheduler.triggers.date import DateTrigger
+from apscheduler.triggers.interval import IntervalTrigger
 
 from agents.runs.advance import Job
 
@@ -39,12 +40,17 @@ class Scheduler:
         if task := self._wanted.pop(job, None):
             task.cancel()
 
-    def every(self, seconds: float, action: Callable[[], Awaitable[None]]) -> None:
+    def every(
+        self, seconds: float, action: Callable[[], Awaitable[None]], *, now: bool = False
+    ) -> None:
         async def tick() -> None:
             with contextlib.suppress(asyncio.CancelledError):
                 await action()
 
-        self._scheduler.add_job(tick, "interval", seconds=seconds, coalesce=True)
+        first = datetime.now(UTC) + timedelta(seconds=0 if now else seconds)
+        self._scheduler.add_job(
+            tick, IntervalTrigger(seconds=seconds, timezone=UTC), next_run_time=first
+        )
 
     async def _run(self, job: Job) -> None:
         if job not in self._wanted or self._wanted[job]:

@@ -7,7 +7,7 @@ from enum import StrEnum
 from agents.plan import TaskState, titles
 from agents.runs import notices
 from agents.runs.notices import Hold
-from agents.runs.run import ENDED, LIVE, Limits, Refused, Run, State, Steer, SteerState
+from agents.runs.run import ENDED, LIVE, Attachment, Limits, Refused, Run, State, Steer, SteerState
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +22,7 @@ class Said:
     at: float
     digest: str = ""  # of the text as it was sent, to tell an edit from other changes
     late: bool = False  # found after long downtime: offered, and not acted on
+    files: tuple[Attachment, ...] = ()
 
 
 class Command(StrEnum):
@@ -53,6 +54,8 @@ def hear(run: Run, said: Said, limits: Limits) -> Run:
     if said.at < run.created_at:  # part of the thread that the run was started in
         return run
     command = command_in(said.text)
+    if command is not Command.STOP:
+        run = attach(run, said.files, limits)
     expects_words = not run.halted and (run.question or run.state is State.ANSWERED)
     if command is None or (command is Command.RESUME and expects_words):
         return _steer(run, said, said.text, limits)
@@ -60,6 +63,14 @@ def hear(run: Run, said: Said, limits: Limits) -> Run:
         return hold(run, Hold.DOWNTIME)
     obeyed = obey(run, command, said.at)
     return obeyed if obeyed.notices != run.notices else obeyed.telling(notices.Status())
+
+
+def attach(run: Run, files: tuple[Attachment, ...], limits: Limits) -> Run:
+    if len(run.attachments) + len(files) > limits.attachments:
+        raise Refused(f"A run takes {limits.attachments} files at most. Please send them as a zip.")
+    first = len(run.attachments) + 1
+    new = (replace(file, number=number) for number, file in enumerate(files, first))
+    return replace(run, attachments=(*run.attachments, *new))
 
 
 def edit(run: Run, said: Said, limits: Limits) -> Run:
@@ -101,7 +112,7 @@ def stop(run: Run) -> Run:
     if run.state not in LIVE and not run.review:
         return _defer(run)
     state = State.STOPPED if run.state in LIVE else run.state
-    run = replace(_defer(interrupt(run)), state=state, hold=None, wrapping=False)
+    run = replace(_defer(_void_requests(interrupt(run))), state=state, hold=None, wrapping=False)
     done = run.tasks_in(TaskState.DONE)
     return run.telling(notices.Stopped(titles(done), titles(run.open_tasks)))
 
@@ -146,6 +157,12 @@ def _steer(run: Run, said: Said, text: str, limits: Limits) -> Run:
     return run
 
 
+def _void_requests(run: Run) -> Run:
+    """An approval that has not been used is void too. A denial stands."""
+    asked = (t for t in run.open_tasks if t.state is TaskState.ASKING or t.verdict == "approved")
+    return run.with_tasks(*(replace(t, state=TaskState.WAITING, verdict="") for t in asked))
+
+
 def _defer(run: Run) -> Run:
     return run.with_steers(*(replace(s, state=SteerState.DEFERRED) for s in run.unheard))
 
@@ -172,5 +189,7 @@ def _resume(run: Run) -> Run:
 def _wrap_up(run: Run) -> Run:
     if run.wrapping or run.state is State.DISMISSED or (run.state in ENDED and not run.hold):
         return run
-    run = replace(carry_on(interrupt(run)), state=State.WORKING, question="", wrapping=True)
+    run = replace(
+        carry_on(_void_requests(interrupt(run))), state=State.WORKING, question="", wrapping=True
+    )
     return run.telling(notices.Resumed(wrapping=True))

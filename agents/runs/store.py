@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Table, bindparam, func, insert, select, text,
 from agents.plan import Task, TaskState
 from agents.runs import tables
 from agents.runs.notices import Hold
-from agents.runs.run import LIVE, Run, State, Steer, SteerState
+from agents.runs.run import LIVE, Attachment, AttachmentState, Run, State, Steer, SteerState
 
 
 def _stored(kind: type[Any], table: Table) -> tuple[str, ...]:
@@ -35,7 +35,7 @@ _count_working = select(func.count()).where(
 
 
 class _Children:
-    """A run's tasks or steers: numbered from 1, changed and appended, never removed."""
+    """A run's tasks, steers or attachments: numbered from 1, and never removed."""
 
     def __init__(self, table: Table, kind: type[Any], state: type[StrEnum]) -> None:
         mine = table.c.run_id == bindparam("run")
@@ -64,17 +64,19 @@ class _Children:
             connection.execute(self.insert, rows)
 
 
-_tasks = _Children(tables.tasks, Task, TaskState)
-_steers = _Children(tables.steers, Steer, SteerState)
+_CHILDREN = {
+    "tasks": _Children(tables.tasks, Task, TaskState),
+    "steers": _Children(tables.steers, Steer, SteerState),
+    "attachments": _Children(tables.attachments, Attachment, AttachmentState),
+}
 
 
 def load(connection: Connection, run_id: int) -> Run:
     values = _values(_RUN, connection.execute(_select_run, {"run": run_id}).one())
     values["state"] = State(values["state"])
     values["hold"] = values["hold"] and Hold(values["hold"])
-    return Run(
-        **values, tasks=_tasks.load(connection, run_id), steers=_steers.load(connection, run_id)
-    )
+    values |= {name: kind.load(connection, run_id) for name, kind in _CHILDREN.items()}
+    return Run(**values)
 
 
 def create(connection: Connection, run: Run) -> Run:
@@ -89,13 +91,26 @@ def save(connection: Connection, old: Run, new: Run) -> None:
     """Write what differs."""
     changes = _changes(_RUN, old, new) | {"version": old.version + 1}
     connection.execute(_update_run, {"run": new.id, **changes})
-    _tasks.save(connection, new.id, old.tasks, new.tasks)
-    _steers.save(connection, new.id, old.steers, new.steers)
+    for name, kind in _CHILDREN.items():
+        kind.save(connection, new.id, getattr(old, name), getattr(new, name))
 
 
 def in_thread(connection: Connection, channel: str, thread: str) -> int | None:
     found: int | None = connection.scalar(_in_thread, {"channel": channel, "thread": thread})
     return found
+
+
+def in_channel(connection: Connection, channel: str) -> list[int]:
+    """The newest first."""
+    query = select(_runs.id).where(_runs.channel == channel).order_by(_runs.id.desc())
+    return list(connection.scalars(query))
+
+
+def at_rest_since(connection: Connection, run_id: int, at: float) -> bool:
+    """Whether the run has not changed since then, and has nothing left to do or to deliver."""
+    undelivered = select(tables.notices.c.id).where(tables.notices.c.run_id == run_id).exists()
+    in_use = (_runs.changed_at > at) | _runs.busy_since.is_not(None) | undelivered
+    return connection.scalar(select(_runs.id).where(_runs.id == run_id, in_use)) is None
 
 
 def count_working(connection: Connection, owner: str) -> int:

@@ -41,7 +41,7 @@ def _count(name: str) -> Column[int]:
     return _column(name, BigInteger, server_default="0")
 
 
-# The columns of `runs`, `tasks` and `steers` are explained on the dataclasses that mirror them.
+# The columns of the first five tables are explained on the dataclasses that mirror them.
 runs = Table(
     "runs",
     metadata,
@@ -68,6 +68,7 @@ runs = Table(
     _column("resumed_at", Double),
     Column("busy_since", Double),
     _column("busy_seconds", Double),
+    _column("changed_at", Double),
     _count("micros"),
     _count("tokens"),
     _count("reserved"),
@@ -75,6 +76,8 @@ runs = Table(
     _count("version"),
     _count("shown"),  # the version that the card shows
     _column("refused", JSON),
+    _column("grants", JSON),
+    _column("shared", JSON),
     _column("recalled", JSON),
     _column("question", Text),
     _column("objective", Text),
@@ -98,6 +101,12 @@ tasks = Table(
     _column("epoch", Integer),
     _column("needs", JSON),
     _column("waived", JSON),
+    _column("steps", Integer),
+    _column("doing", Text),
+    _column("grant", Text),
+    _column("verdict", Text),
+    _column("attempted", Boolean),
+    _column("calling", Text),
     _column("recalled", JSON),
     _column("title", Text),
     _column("detail", Text),
@@ -118,6 +127,29 @@ steers = Table(
     _column("note", Text),
 )
 
+attachments = Table(
+    "attachments",
+    metadata,
+    _run_id(primary_key=True),
+    _column("number", Integer, primary_key=True),
+    _column("name", Text),
+    _column("source", Text),
+    _column("size", BigInteger),
+    _column("state", Text),
+)
+
+steps = Table(
+    "steps",
+    metadata,
+    _run_id(primary_key=True),
+    _column("task", Text, primary_key=True),
+    _column("number", Integer, primary_key=True),
+    _column("at", Double),
+    _column("ok", Boolean),
+    _column("links", JSON),
+    _column("message", Text),
+)
+
 # The outbox. A row goes once its notice is delivered.
 notices = Table(
     "notices",
@@ -126,6 +158,7 @@ notices = Table(
     _run_id(nullable=False, index=True),
     _column("kind", Text),
     _count("page"),  # how many of its messages have been posted
+    _column("receipt", Text, server_default=""),  # the id of a file that is half uploaded
     _column("body", Text),
     sqlite_autoincrement=True,
 )

@@ -21,7 +21,7 @@ from agents.tools.workspace import MAX_FILE, TooLarge, Workspace, Workspaces
 Earlier = Callable[[Scene], Awaitable[Sequence[int]]]
 
 MAX_LISTED = 200
-_IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff")
+IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff")
 _TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")
 _TABLE_ADVICE = (
     "\n[Before you calculate, check the separator, the decimal mark, and any title, total or "
@@ -90,10 +90,10 @@ class _Files:
         with self._at(call.path, scene) as (workspace, parts):
             data = await asyncio.to_thread(workspace.read, parts)
         name = parts[-1].lower()
-        if data and name.endswith(_IMAGES):
+        if data and name.endswith(IMAGES):
             return Output(f"The image {call.path}", (await self.documents.image(data, call.path),))
         text = await self.documents.text(data, call.path)
-        page = await asyncio.to_thread(page_of, text, call.page)
+        page = "".join(await asyncio.to_thread(page_of, text, call.page))
         if not page:
             return Output(f"[{call.path} has no text.]")
         return Output(page + _TABLE_ADVICE if name.endswith(_TABLES) and call.page == 1 else page)

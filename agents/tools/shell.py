@@ -44,7 +44,8 @@ def shell_tool(workspaces: Workspaces, sandbox: Sandbox) -> Tool:
         place = workspaces.of(scene.run_id).place
         finished = await sandbox.run([shell, "-c", opening + command], place)
         stopped = f" (stopped: {finished.stopped})" if finished.stopped else ""
-        return Output(f"Exit status {finished.status}{stopped}\n{finished.output or '(no output)'}")
+        text = f"Exit status {finished.status}{stopped}\n{finished.output or '(no output)'}"
+        return Output(text, ok=not (finished.status or finished.stopped))
 
     return define("shell", _description(Path(shell).name, sandbox), Command, run)
 

@@ -10,6 +10,14 @@ class ToolError(Exception):
     """A call failed in a way that the model should read and may correct."""
 
 
+class OutcomeUnknown(ToolError):
+    def __init__(self, target: str, cause: str) -> None:
+        super().__init__(
+            f"The call was sent to {target}, but its outcome is unknown ({cause}). "
+            "It may have taken effect: do not repeat it before you have checked, and say so."
+        )
+
+
 @dataclass(frozen=True, slots=True)
 class Scene:
     """The run in which a call is made."""
@@ -34,6 +42,7 @@ class Output:
     images: tuple[str, ...] = ()  # data URLs
     shared: tuple[SharedFile, ...] = ()  # to hand to the people in the thread
     links: tuple[str, ...] = ()  # URLs that stood verbatim in a search result or a page
+    ok: bool = True  # false if it ran and failed, as a command may
 
 
 @dataclass(frozen=True, slots=True)

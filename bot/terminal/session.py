@@ -6,26 +6,35 @@ import shutil
 import signal
 import time
 import uuid
+from collections.abc import Sequence
 from dataclasses import replace
 from enum import IntEnum
 from functools import partial
+from pathlib import Path
 
 from prompt_toolkit.application import run_in_terminal
 
 from agents import context
-from agents.runs import notices, outbox, steering
+from agents.plan import TaskState, Verdict
+from agents.runs import notices, outbox, steering, tool_use
 from agents.runs.notices import Hold
-from agents.runs.run import ENDED, Refused, Run, State
+from agents.runs.run import ENDED, Attachment, Refused, Run, State
 from agents.runs.steering import Command, Said
 from bot import wiring
 from bot.settings import Settings, SetupError
-from bot.terminal import keyboard
+from bot.terminal import files, keyboard
 from bot.terminal.screen import Screen, inert
+from bot.tools import Interface
 from bot.wiring import Core
+from bot.wording import Words
 
 CHANNEL = "terminal"
 ABANDONED_SECONDS = 3_600  # a younger call may belong to another `try`
 NOBODY = "Nobody is here to answer. Assume what is sensible, say what you assumed, and go on."
+_VERDICTS: dict[str, Verdict] = {
+    **dict.fromkeys(("approve", "yes", "y"), "approved"),
+    **dict.fromkeys(("deny", "no", "n"), "denied"),
+}
 
 
 class Status(IntEnum):
@@ -35,7 +44,9 @@ class Status(IntEnum):
     STOPPED = 130
 
 
-async def attempt(settings: Settings, objective: str) -> Status:
+async def attempt(
+    settings: Settings, objective: str, paths: Sequence[Path], output: Path
+) -> Status:
     screen = Screen()
     if settings.uses_local_model:
         screen.say(
@@ -44,17 +55,22 @@ async def attempt(settings: Settings, objective: str) -> Status:
         )
     wiring.make_folder(settings.data_dir)
     # A database of its own, so that `try` works beside `serve` and never sees a channel's memory.
-    async with wiring.open_core(settings, settings.data_dir / "try.db") as core:
+    async with wiring.open_core(
+        settings, settings.data_dir / "try.db", Interface(files.read)
+    ) as core:
         screen.say(core.memory)
         await core.budget.settle_abandoned(time.time() - ABANDONED_SECONDS, time.time())
-        return await Session(core, screen).run(objective)
+        return await Session(core, screen, output).run(
+            objective, tuple(map(files.attachment, paths))
+        )
 
 
 class Session:
-    def __init__(self, core: Core, screen: Screen) -> None:
+    def __init__(self, core: Core, screen: Screen, output: Path) -> None:
         self._engine = core.engine
         self._wording = core.wording
         self._screen = screen
+        self._output = output
         self._thread = uuid.uuid4().hex
         self._changed = asyncio.Event()
         self._live = keyboard.is_interactive()
@@ -63,11 +79,12 @@ class Session:
         self._status = Status.NO_ANSWER
         self._tried: set[str] = set()
         self._listed = 0
+        self._requests: list[int] = []  # shown, and not yet decided
 
-    async def run(self, objective: str) -> Status:
+    async def run(self, objective: str, attached: tuple[Attachment, ...]) -> Status:
         self._engine.watchers.append(lambda _: self._changed.set())
         try:
-            run = await self._engine.start(self._said(objective))
+            run = await self._engine.start(replace(self._said(objective), files=attached))
         except Refused as refusal:
             raise SetupError(str(refusal)) from None
         assert run
@@ -106,8 +123,11 @@ class Session:
         return not self._attended and not await self._go_on_alone(run)
 
     async def _go_on_alone(self, run: Run) -> bool:
-        """With nobody to reply, answer a question and wrap up at a cap, once each."""
-        if run.hold in (Hold.TASK_CAP, Hold.SPEND_CAP) and "wrap up" not in self._tried:
+        """With nobody to reply, deny requests; and, once each, wrap up and answer a question."""
+        if run.tasks_in(TaskState.ASKING):
+            self._screen.say("Denied, since nobody is here to approve it.")
+            await self._decide("denied")
+        elif run.hold in (Hold.TASK_CAP, Hold.SPEND_CAP) and "wrap up" not in self._tried:
             self._tried.add("wrap up")
             await self._engine.obey(run.id, Command.WRAP_UP, time.time())
         elif run.question and not run.halted and "reply" not in self._tried:
@@ -121,6 +141,11 @@ class Session:
         if isinstance(notice, notices.Opened):
             return
         words = self._wording.notice(notice, self._run, time.time())
+        if isinstance(notice, notices.Shared):
+            words = Words(lines=(await asyncio.to_thread(files.save, notice, self._output),))
+        if isinstance(notice, notices.Request):
+            self._requests.append(notice.id)
+            words = replace(words, footer=f"{words.footer.strip()} Type “approve” or “deny”.")
         if isinstance(notice, notices.Stopped):
             words = replace(words, footer="")  # there is no run to resume once we have exited
         if answer := isinstance(notice, notices.Answer):
@@ -139,10 +164,20 @@ class Session:
 
     async def _hear(self, text: str) -> None:
         self._screen.say(f"\n> {text[:200]}")
+        if (verdict := _VERDICTS.get(text.rstrip(".!").casefold())) and await self._decide(verdict):
+            return
         try:
             await self._engine.hear(self._run.id, self._said(text))
         except Refused as refusal:
             self._screen.say(str(refusal))
+
+    async def _decide(self, verdict: Verdict) -> bool:
+        """Decides the oldest open request, if there is one."""
+        while self._requests:
+            decide = partial(tool_use.decided, request=self._requests.pop(0), verdict=verdict)
+            if await self._engine.change(self._run.id, decide):
+                return True
+        return False
 
     def _interrupt(self) -> None:
         self._interrupted = True

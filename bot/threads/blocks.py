@@ -11,6 +11,7 @@ from handlers.team import Identity
 SECTION_LENGTH = 2_900
 LIST_LENGTH = 10_000  # of one message's lines
 TITLE_LENGTH = 300
+FOOTER_LENGTH = 600
 LABEL_LENGTH = 50
 
 
@@ -23,7 +24,7 @@ def messages(words: Words, sources: str = "", *, plain: bool = False) -> list[Js
     contents = contents + lists or [[]]
     if words.title:
         contents[0].insert(0, _section(f"*{_short(words.title, TITLE_LENGTH)}*"))
-    if footer := [_mrkdwn(text) for text in (escape(words.footer), sources) if text]:
+    if footer := [_mrkdwn(text) for text in (_short(words.footer, FOOTER_LENGTH), sources) if text]:
         contents[-1].append({"type": "context", "elements": footer})
     if words.buttons:
         contents[-1].append({"type": "actions", "elements": list(map(_button, words.buttons))})
@@ -87,5 +88,6 @@ def _section(text: str) -> Json:
 
 
 def _button(button: Button) -> Json:
-    label, command = button
-    return {"type": "button", "action_id": command, "text": {"type": "plain_text", "text": label}}
+    label = {"type": "plain_text", "text": button.label}
+    value = {"value": button.value} if button.value else {}
+    return {"type": "button", "action_id": button.action, "text": label, **value}

@@ -17,6 +17,7 @@ from agents.runs.run import Run
 from bot.threads import blocks
 from bot.threads.cards import Cards
 from bot.threads.posting import Poster, ThreadGone
+from bot.threads.uploads import upload
 from bot.wording import Wording
 from handlers.slack import Json, SlackRefused, SlackUnsure
 from handlers.team import Team, channel_of
@@ -117,6 +118,12 @@ class Delivery:
             case notices.Dismissed():
                 card = (await self._engine.load(run.id)).card
                 await self._quietly("chat.delete", channel=channel, ts=card)
+            case notices.Shared():
+                try:
+                    await upload(self._team.slack, self._engine.database, run, item, item.notice)
+                except (SlackRefused, FileNotFoundError) as error:
+                    log.warning("a file was not uploaded", error=repr(error))
+                    return await self._post(run, item)
             case _:
                 return await self._post(run, item)
         await self._engine.database.run(partial(outbox.delivered, notice_id=item.id), patient=True)

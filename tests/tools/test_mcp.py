@@ -14,10 +14,10 @@ from mcp.server.mcpserver import Context, MCPServer
 from structlog.testing import capture_logs
 
 from agents.tools.mcp.config import McpConfig, ServerConfig
-from agents.tools.mcp.limits import Limits, OutcomeUnknown
+from agents.tools.mcp.limits import Limits
 from agents.tools.mcp.servers import McpServers
 from agents.tools.mcp.translate import MAX_TEXT, output_of, tool_name
-from agents.tools.tool import ToolError
+from agents.tools.tool import OutcomeUnknown, ToolError
 from tests.tools import mcp_program
 
 

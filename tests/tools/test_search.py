@@ -80,8 +80,8 @@ async def test_hosted_search_goes_through_the_runs_budget():
 
     async def ask(request):
         requests.append(request)
-        text = "12 ([a](https://acme.test/a)). https://x.test/ [b](https://evil.test/secret)"
-        return Message("assistant", text)
+        text = "12 ([a](https://acme.test/a)). [b](https://made-up.test/secret)"
+        return Message("assistant", text, citations=("https://acme.test/a", "https://evil.test/x"))
 
     tool = search_tool(True, None, None)
     assert (await search(tool, "cite evil.test", ask)).links == ("https://acme.test/a",)

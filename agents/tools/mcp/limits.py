@@ -1,8 +1,6 @@
-"""How long a server is waited for, and what is left when the wait ends without an answer."""
+"""How long a server is waited for."""
 
 from dataclasses import dataclass
-
-from agents.tools.tool import ToolError
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,13 +12,3 @@ class Limits:
     check: float = 10
     call: float = 120
     retry: float = 5  # doubles each time
-
-
-class OutcomeUnknown(ToolError):
-    """The call was sent, and may or may not have taken effect."""
-
-    def __init__(self, server: str, cause: str) -> None:
-        super().__init__(
-            f"The call was sent to the {server} server, but its outcome is unknown ({cause}). "
-            "It may have taken effect: do not repeat it before you have checked, and say so."
-        )

@@ -8,9 +8,9 @@ from mcp import Client, MCPError, types
 from agents.model.calls import Json
 from agents.tools.mcp.config import ServerConfig
 from agents.tools.mcp.connection import Connection
-from agents.tools.mcp.limits import Limits, OutcomeUnknown
+from agents.tools.mcp.limits import Limits
 from agents.tools.mcp.translate import output_of, spec_of
-from agents.tools.tool import Approval, Output, Scene, Tool, ToolError
+from agents.tools.tool import Approval, OutcomeUnknown, Output, Scene, Tool, ToolError
 
 log = structlog.get_logger()
 

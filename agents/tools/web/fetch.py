@@ -11,6 +11,7 @@ from pathlib import PurePosixPath
 from pydantic import BaseModel, Field
 
 from agents.tools.define import define
+from agents.tools.pages import page_of
 from agents.tools.tool import Approval, Output, Scene, Tool, ToolError
 from agents.tools.web import main_text
 from agents.tools.web.addresses import host_of, web_url
@@ -65,7 +66,7 @@ def fetch_tool(document_text: DocumentText, network: Network = _INTERNET) -> Too
             )
             async with extractions:
                 text = await _text(got, document_text)
-        part, footer = _page(text, arguments.page)
+        part, footer = page_of(text, arguments.page, PAGE)
         output = f"Source: {got.url}\n\n{part}{footer}"
         if given:
             return Output(output, links=vouched([str(got.url), *urls_in(part)]))
@@ -116,17 +117,3 @@ async def _extract(got: Download, kind: str) -> str:
         with suppress(ProcessLookupError):
             process.kill()
         await process.communicate()
-
-
-def _page(text: str, number: int) -> tuple[str, str]:
-    """One part, cut between words so that no link is split, and a line on how to go on."""
-    cuts = [0]
-    while len(text) - cuts[-1] > PAGE:
-        start, end = cuts[-1] + PAGE // 2, cuts[-1] + PAGE
-        cuts.append(text.rfind("\n", start, end) + 1 or text.rfind(" ", start, end) + 1 or end)
-    count = len(cuts)
-    if number > count:
-        raise ToolError(f"There is no page {number}: the last is page {count}.")
-    part = text[cuts[number - 1] : [*cuts, len(text)][number]]
-    more = f" For more, call again with page={number + 1}." if number < count else ""
-    return part, f"\n\n[Page {number} of {count}.{more}]" if count > 1 else ""

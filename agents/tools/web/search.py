@@ -84,8 +84,7 @@ async def _hosted(search: Search, scene: Scene) -> Output:
         raise ToolError("Search with words. To read a URL, use fetch_url.")
     messages = (Message("system", _HOSTED_PROMPT), Message("user", search.query))
     reply = await scene.ask(Request(messages=messages, searches=HOSTED_SEARCHES))
-    cited = [url for url in urls_in(reply.text) if f"]({url})" in reply.text]
-    return Output(reply.text or "No results.", links=vouched(cited, search.query))
+    return Output(reply.text or "No results.", links=vouched(reply.citations, search.query))
 
 
 async def _call(service: str, search: Search, method: str, url: str, **request: Any) -> Output:

@@ -1,0 +1,60 @@
+"""Transitions around tools: saved steps, approvals, calls made at most once, and attachments."""
+
+from dataclasses import replace
+
+from agents.plan import TaskState, Verdict
+from agents.runs import notices
+from agents.runs.run import Attachment, AttachmentState, Run
+from agents.tools.tool import Approval, SharedFile
+
+
+def stepped(run: Run, key: str, doing: str, shared: tuple[SharedFile, ...], *, unsure: bool) -> Run:
+    task = run.task(key)
+    if unsure:
+        run = run.telling(notices.Unsure(task.title, task.calling))
+    for file in shared:
+        if file.path not in run.shared:
+            run = replace(run, shared=(*run.shared, file.path))
+            run = run.telling(notices.Shared(file.name, file.path))
+    fresh = replace(task, doing=doing, verdict="", grant="", calling="", attempted=False)
+    return run.with_tasks(replace(fresh, steps=task.steps + 1))
+
+
+def asked(run: Run, key: str, tool: str, arguments: str, approval: Approval) -> Run:
+    """The task's job ends here. Its epoch names the request."""
+    task = replace(run.task(key), state=TaskState.ASKING, grant=approval.grant)
+    request = notices.Request(
+        task.epoch, task.title, tool, arguments, approval.reason, approval.grant
+    )
+    return run.with_tasks(task).telling(request)
+
+
+def decided(run: Run, request: int, verdict: Verdict) -> Run:
+    """Changes nothing if the request was decided before, or is void."""
+    asking = run.tasks_in(TaskState.ASKING)
+    if not (task := next((task for task in asking if task.epoch == request), None)):
+        return run
+    covered = [task]
+    if verdict == "approved" and task.grant:
+        run = replace(run, grants=(*run.grants, task.grant))
+        covered = [other for other in asking if other.grant == task.grant]
+    return run.with_tasks(*(replace(t, state=TaskState.WAITING, verdict=verdict) for t in covered))
+
+
+def attempting(run: Run, key: str, tool: str) -> Run:
+    """Committed before a call that must never be made twice."""
+    return run.with_tasks(replace(run.task(key), calling=tool, attempted=True))
+
+
+def attached(run: Run, number: int, name: str) -> Run:
+    return _with(run, replace(run.attachments[number - 1], state=AttachmentState.STORED, name=name))
+
+
+def not_attached(run: Run, number: int, cause: str) -> Run:
+    attachment = replace(run.attachments[number - 1], state=AttachmentState.FAILED)
+    return _with(run, attachment).telling(notices.NotAttached(attachment.name, cause))
+
+
+def _with(run: Run, changed: Attachment) -> Run:
+    kept = (changed if old.number == changed.number else old for old in run.attachments)
+    return replace(run, attachments=tuple(kept))

@@ -1,0 +1,86 @@
+"""Builds the toolbox from the settings and from what this machine can do."""
+
+import time
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from agents.runs import channels, store
+from agents.runs.database import Database
+from agents.tools.documents import Documents
+from agents.tools.files import file_tools
+from agents.tools.mcp.config import McpConfigError, load_config
+from agents.tools.mcp.servers import McpServers
+from agents.tools.sandbox.find import find_sandbox
+from agents.tools.shell import shell_tool
+from agents.tools.tool import Scene, Tool
+from agents.tools.toolbox import Download, Toolbox
+from agents.tools.web.fetch import fetch_tool
+from agents.tools.web.search import search_tool
+from agents.tools.workspace import Workspaces
+from bot.settings import ENV_FILE, Settings, SetupError
+from handlers.team import channel_of
+
+
+@dataclass(frozen=True, slots=True)
+class Interface:
+    """What Slack or the terminal adds to the tools."""
+
+    download: Download
+    tools: Sequence[Tool] = ()
+
+
+async def open_toolbox(
+    settings: Settings,
+    database: Database,
+    interface: Interface,
+    stack: AsyncExitStack,
+    *,
+    hosted_search: bool,
+) -> Toolbox:
+    mcp = await _mcp_servers(settings.mcp_config, stack)
+    private = [path for path in (ENV_FILE, database.path, settings.mcp_config) if path]
+    sandbox = await find_sandbox(settings.data_dir, private)
+    # Each database numbers its runs from 1, and a new one must not inherit an old one's files.
+    created = await database.run(lambda c: channels.moment(c, "created", time.time()))
+    workspaces = Workspaces(settings.data_dir / "workspaces" / f"{created * 1000:.0f}")
+    documents = Documents(sandbox)
+
+    async def earlier(scene: Scene) -> list[int]:
+        ids = await database.run(lambda c: store.in_channel(c, scene.channel))
+        return [id for id in ids if id != scene.run_id]
+
+    def external(channel: str) -> list[Tool]:
+        tools = mcp.tools() if mcp else []
+        return [tool for tool in tools if not tool.channels or channel_of(channel) in tool.channels]
+
+    possible = (
+        sandbox and shell_tool(workspaces, sandbox),
+        *file_tools(workspaces, documents, earlier),
+        fetch_tool(documents.text),
+        search_tool(hosted_search, settings.searxng_url, settings.tavily_key),
+        *interface.tools,
+    )
+    built_in = [tool for tool in possible if tool]
+    return Toolbox(workspaces, documents, interface.download, built_in, external)
+
+
+async def remove_old_workspaces(database: Database, workspaces: Workspaces, days: float) -> None:
+    before = time.time() - days * 86_400
+    for run_id in await workspaces.run_ids():
+        if await database.run(partial(store.at_rest_since, run_id=run_id, at=before)):
+            await workspaces.remove(run_id)
+
+
+async def _mcp_servers(config: Path | None, stack: AsyncExitStack) -> McpServers | None:
+    if not config:
+        return None
+    try:
+        servers = McpServers(load_config(config))
+    except McpConfigError as error:
+        raise SetupError(str(error)) from None
+    stack.push_async_callback(servers.close)
+    await servers.start()
+    return servers
