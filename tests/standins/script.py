@@ -27,6 +27,7 @@ class Task:
     calls: list[tuple[str, Json]] = field(default_factory=list)  # made in turn, before the result
     after: str | None = None  # created only once the planner has seen this task's result
     title: str = ""
+    held: bool = False  # its call stays open until the test releases it
 
 
 @dataclass
@@ -83,7 +84,7 @@ def unscripted(call: Call) -> Reply:
 @dataclass
 class Script:
     tasks: list[Task]
-    seconds: float = 0.2
+    seconds: float = 0
     order: list[str] = field(default_factory=list)
     tokens: int | None = None
     skills: list[Json] = field(default_factory=list)
@@ -93,6 +94,10 @@ class Script:
     calls: list[Call] = field(default_factory=list)
     seen: set[str] = field(default_factory=set)  # keys whose results reached the planner
     number: int = field(default_factory=lambda: next(_numbers))
+    held: set[str] = field(default_factory=set)  # labels of the calls that are kept open
+
+    def __post_init__(self) -> None:
+        self.held.update(task.key for task in self.tasks if task.held)
 
     def mark(self, kind: str, key: object = "") -> str:
         """OBJ: objective. T, DO, RES: a task's title, detail, result. STEER. ANS: answer."""

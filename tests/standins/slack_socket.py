@@ -22,6 +22,10 @@ class SocketMode(Server):
         self._sending: set[asyncio.Task[None]] = set()
         self._ids = itertools.count(1)
 
+    @property
+    def unacknowledged(self) -> int:
+        return len(self._sending)
+
     def routes(self, router: web.UrlDispatcher) -> None:
         router.add_get("/socket", self._socket)
 
