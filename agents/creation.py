@@ -78,5 +78,5 @@ def _brief(run: Run, known: Known, limits: Limits, room: int) -> str:
         room=room,
         working=working,
         result_room=min(room, max(80, min(2_000, OPENINGS // results))) if working else room,
-        tasks_left=max(0, limits.max_tasks * run.task_grants - started),
+        tasks_left=max(0, run.task_allowance(limits) * run.task_grants - started),
     )

@@ -122,6 +122,15 @@ class Settings(BaseModel):
         repr=False,
     )
 
+    retention_days: int | None = _setting(
+        None,
+        "TASKTHREAD_RETENTION_DAYS",
+        "Days after its last change that a run is erased, with what was remembered from it. "
+        "Unset keeps runs for good.",
+        "a whole number above 0, such as 365",
+        gt=0,
+    )
+
     parallel_tasks: int = _count(8, "TASKTHREAD_PARALLEL_TASKS", "Tasks at once, for a run.")
     max_model_calls: int = _count(
         64, "TASKTHREAD_MAX_MODEL_CALLS", "Model calls at once, shared fairly between runs."

@@ -51,7 +51,7 @@ class Wording:
     def card(self, run: Run, now: float) -> Words:
         counted = [t for t in run.tasks if t.state not in (TaskState.DROPPED, TaskState.REPLACED)]
         done = f"{len(run.tasks_in(TaskState.DONE))} of {len(counted)} done" if counted else ""
-        cap = self._amount(self.caps.run * run.spend_grants)
+        cap = self._amount(self.caps.allowance(run.spend_cap) * run.spend_grants)
         spend = f"{self._spent(run).removesuffix(' tokens')} of {cap}"
         title = _joined(_state(run), done, spend, duration(run.seconds(now)))
         numbers = {task.key: task.number for task in run.tasks}
@@ -118,16 +118,17 @@ class Wording:
         buttons = _hold_buttons(notice.hold)
         match notice.hold:
             case Hold.TASK_CAP:
-                more = count(self.limits.max_tasks, "more task")
+                more = count(run.task_allowance(self.limits), "more task")
                 title, body = (
                     "Paused at the task cap",
                     f"Reply `continue` for {more}, {_OR_WRAP_UP}.",
                 )
             case Hold.SPEND_CAP:
                 title = "Paused at the spending cap"
+                more = self._amount(self.caps.allowance(run.spend_cap))
                 body = (
                     f"This run has used {self._spent(run)}, and its next step could pass its cap. "
-                    f"Reply `continue` for another {self._amount(self.caps.run)}, {_OR_WRAP_UP}."
+                    f"Reply `continue` for another {more}, {_OR_WRAP_UP}."
                 )
             case Hold.DAILY_CAP:
                 setting = "TASKTHREAD_DAILY_USD" if self.caps.price else "TASKTHREAD_DAILY_TOKENS"

@@ -39,6 +39,10 @@ class Caps:
             return tokens_in + tokens_out
         return self.price.cost(tokens_in, tokens_out, searches=searches)
 
+    def allowance(self, own: int | None) -> int:
+        """What a run may spend for each grant, given its channel's own cap."""
+        return min(own or self.run, self.run)
+
     def spent(self, micros: int, tokens: int) -> int:
         return tokens if self.price is None else micros
 
@@ -68,8 +72,8 @@ class Call:
 class _Need:
     bytes_in: int
     searches: int
-    wanted: int  # output tokens
-    enough: int  # to go ahead with, where waiting might bring more
+    most: int  # output tokens
+    whole: bool
 
 
 def size(request: Request) -> int:
@@ -90,9 +94,7 @@ class Budget:
         self.watchers: list[Callable[[int], None]] = []  # hear which run has been charged
         self._database = database
         self._model = model
-        self._held_back = int(min(caps.run, caps.day) * HELD_BACK)
-        share = (min(caps.run, caps.day) - self._held_back) // (parallel_tasks + 1)
-        self._share = max(SHARED_ALLOWANCE, self._affordable(share, 0, 0, ALLOWANCE))
+        self._calls_at_once = parallel_tasks + 1
         self._settled: dict[int | None, asyncio.Event] = {}  # by run; None stands for any
 
     @contextlib.asynccontextmanager
@@ -101,9 +103,7 @@ class Budget:
     ) -> AsyncIterator[Call]:
         """Reserve up to `most` output tokens: all of them if `whole`, or else a fair share."""
         call = Call()
-        wanted = most if whole or payer.urgent else min(most, self._share)
-        enough = min(wanted, SHARED_ALLOWANCE) if payer.urgent and not whole else wanted
-        need = _Need(size(request), request.searches, wanted, enough)
+        need = _Need(size(request), request.searches, most, whole)
 
         def reserve(connection: Connection) -> CapReached | None:
             return self._reserve(connection, call, payer, need)
@@ -139,18 +139,28 @@ class Budget:
         """Returns the cap to wait on, and raises the one that no waiting will get past."""
         now, caps = time.time(), self.caps
         today = time.strftime("%Y-%m-%d", time.gmtime(now))
-        grants, run, day = ledger.accounts(connection, payer.run_id, today)
-        bytes_in, searches, allowance, squeezed = need.bytes_in, need.searches, need.wanted, None
-        for daily, account, cap in ((False, run, caps.run * grants), (True, day, caps.day)):
+        grants, own, run, day = ledger.accounts(connection, payer.run_id, today)
+        bytes_in, searches, allowance, squeezed = need.bytes_in, need.searches, need.most, None
+        usable = min(caps.allowance(own), caps.day)
+        held_back = int(usable * HELD_BACK)
+        if not (need.whole or payer.urgent):
+            share = self._affordable((usable - held_back) // self._calls_at_once, 0, 0, allowance)
+            allowance = min(allowance, max(share, SHARED_ALLOWANCE))
+        # What it goes ahead with, where waiting might bring more.
+        enough = min(allowance, SHARED_ALLOWANCE) if payer.urgent and not need.whole else allowance
+        for daily, account, cap in (
+            (False, run, caps.allowance(own) * grants),
+            (True, day, caps.day),
+        ):
             left = cap - caps.spent(account.micros, account.tokens) - account.reserved
-            left -= 0 if payer.last else self._held_back
+            left -= 0 if payer.last else held_back
             if account.reserved and not payer.urgent:
                 left -= caps.cost(bytes_in, SHARED_ALLOWANCE)  # so that a steer can be heard
             fits = self._affordable(left, bytes_in, searches, allowance)
             if fits == allowance:
                 continue
             if account.reserved:
-                if fits < need.enough:
+                if fits < enough:
                     return CapReached(daily=daily)
             elif fits < SMALLEST_ALLOWANCE:
                 raise CapReached(daily=daily)

@@ -37,7 +37,7 @@ def _booking(table: Table, key: str) -> Update:
 _ACCOUNT, _ENTRY = tuple(Account.__match_args__), tuple(Entry.__match_args__)
 _book_run, _book_day = _booking(runs, "id"), _booking(days, "day")
 _accounts = (
-    select(runs.c.spend_grants, *runs.c[_ACCOUNT], *days.c[_ACCOUNT])
+    select(*runs.c["spend_grants", "spend_cap"], *runs.c[_ACCOUNT], *days.c[_ACCOUNT])
     .select_from(runs.outerjoin(days, days.c.day == bindparam("day")))
     .where(runs.c.id == bindparam("run"))
 )
@@ -45,13 +45,15 @@ _insert = insert(calls)
 _close = update(calls).where(calls.c.id == bindparam("call"), calls.c.ended_at.is_(None))
 
 
-def accounts(connection: Connection, run_id: int, day: str) -> tuple[int, Account, Account]:
-    """How many allowances the run has been granted, its account, and the day's."""
+def accounts(
+    connection: Connection, run_id: int, day: str
+) -> tuple[int, int | None, Account, Account]:
+    """How many allowances the run has been granted, its own cap, its account, and the day's."""
     row = connection.execute(_accounts, {"run": run_id, "day": day}).one()
-    if row[4] is None:
+    if row[5] is None:
         connection.execute(insert(days), {"day": day})
-        return row[0], Account(*row[1:4]), Account()
-    return row[0], Account(*row[1:4]), Account(*row[4:])
+        return row[0], row[1], Account(*row[2:5]), Account()
+    return row[0], row[1], Account(*row[2:5]), Account(*row[5:])
 
 
 def reserve(connection: Connection, entry: Entry) -> None:

@@ -69,7 +69,9 @@ def _awaits_recall(run: Run) -> bool:
 
 def _start_tasks(run: Run, limits: Limits) -> Run:
     free = limits.parallel_tasks - len(run.tasks_in(TaskState.RUNNING))
-    allowed = limits.max_tasks * run.task_grants - sum(task.epoch > 0 for task in run.tasks)
+    allowed = run.task_allowance(limits) * run.task_grants - sum(
+        task.epoch > 0 for task in run.tasks
+    )
     for task in ready(run.tasks):
         if free <= 0:
             break

@@ -14,6 +14,8 @@ class Channel:
     chosen: bool = False  # a member set the mode, so no default overrides it
     mode_at: float = 0  # unmentioned posts from before this are never work
     joined_at: float = 0  # nothing from before this is work
+    task_cap: int | None = None  # for each of its runs; the operator's caps hold too
+    spend_cap: int | None = None  # in the unit of those caps
 
 
 _find = select(channels).where(channels.c.id == bindparam("channel"))

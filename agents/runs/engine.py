@@ -9,7 +9,7 @@ import structlog
 from sqlalchemy import Connection
 
 from agents import context
-from agents.runs import inbox, notices, outbox, outcomes, steering, store
+from agents.runs import channels, inbox, notices, outbox, outcomes, steering, store
 from agents.runs.advance import Job, advance, jobs
 from agents.runs.database import Database
 from agents.runs.inbox import Entry, Role
@@ -49,6 +49,8 @@ class Engine:
                 )
             run = Run(0, channel, thread, said.message, said.author, said.text, said.at)
             run = replace(run, addressed=addressed, background=background, unread=True)
+            if own := channels.find(connection, channel):
+                run = replace(run, task_cap=own.task_cap, spend_cap=own.spend_cap)
             old = store.create(connection, run)
             inbox.record(connection, _entry(said, old.id, Role.OBJECTIVE))
             new = steering.attach(old, said.files, self.limits).telling(notices.Opened())

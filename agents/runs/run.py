@@ -93,6 +93,8 @@ class Run:
     delayed: bool = False  # people have been told that the model is slow to come back
     task_grants: int = 1  # allowances of tasks and of spend; Continue adds one
     spend_grants: int = 1
+    task_cap: int | None = None  # the channel's own, when the run began
+    spend_cap: int | None = None
 
     epoch: int = 0  # the last one handed to a job
     review: int = 0  # the epoch of the review under way, or 0
@@ -153,6 +155,9 @@ class Run:
     def must_answer(self) -> bool:
         """Tasks that wait on a lost need get one more review to free them."""
         return self.wrapping or self.idle >= (2 if self.open_tasks else 1)
+
+    def task_allowance(self, limits: Limits) -> int:
+        return min(self.task_cap or limits.max_tasks, limits.max_tasks)
 
     def tasks_in(self, state: TaskState) -> Plan:
         return tuple(task for task in self.tasks if task.state is state)

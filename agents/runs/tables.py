@@ -59,6 +59,8 @@ runs = Table(
     _column("delayed", Boolean),
     _column("task_grants", Integer),
     _column("spend_grants", Integer),
+    Column("task_cap", Integer),
+    Column("spend_cap", BigInteger),
     _column("epoch", Integer),
     _column("review", Integer),
     _column("news", Integer),
@@ -184,6 +186,8 @@ channels = Table(
     _column("chosen", Boolean),
     _column("mode_at", Double),
     _column("joined_at", Double),
+    Column("task_cap", Integer),
+    Column("spend_cap", BigInteger),
 )
 
 # Moments that the installation remembers: its first start, and when it last listened.

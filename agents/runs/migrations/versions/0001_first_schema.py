@@ -15,6 +15,8 @@ def upgrade() -> None:
         sa.Column("chosen", sa.Boolean(), nullable=False),
         sa.Column("mode_at", sa.Double(), nullable=False),
         sa.Column("joined_at", sa.Double(), nullable=False),
+        sa.Column("task_cap", sa.Integer(), nullable=True),
+        sa.Column("spend_cap", sa.BigInteger(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
@@ -47,6 +49,8 @@ def upgrade() -> None:
         sa.Column("delayed", sa.Boolean(), nullable=False),
         sa.Column("task_grants", sa.Integer(), nullable=False),
         sa.Column("spend_grants", sa.Integer(), nullable=False),
+        sa.Column("task_cap", sa.Integer(), nullable=True),
+        sa.Column("spend_cap", sa.BigInteger(), nullable=True),
         sa.Column("epoch", sa.Integer(), nullable=False),
         sa.Column("review", sa.Integer(), nullable=False),
         sa.Column("news", sa.Integer(), nullable=False),
