@@ -20,6 +20,7 @@ ALLOWANCE = 16_000  # output tokens for one call
 SHARED_ALLOWANCE = 2_000  # below this, parallel calls take turns instead of getting less
 SMALLEST_ALLOWANCE = 400
 HELD_BACK = 0.15  # of a run's cap, for wrapping up
+WRAP_UP_BYTES = 8_000  # a small cap holds back more, to pay for a prompt of this size
 IMAGE_BYTES = 6_000  # what an image counts as in a prompt
 SEARCH_BYTES = 30_000  # and the pages that one hosted search adds
 BYTES_PER_TOKEN = 3  # for a call that the server never counted; prose has about 4
@@ -114,7 +115,8 @@ class Budget:
                     None if short.daily else payer.run_id, asyncio.Event()
                 )
                 with contextlib.suppress(TimeoutError):  # another process may be the one to settle
-                    await asyncio.wait_for(event.wait(), 1)
+                    async with asyncio.timeout(1):  # `wait_for` can swallow a stop's cancellation
+                        await event.wait()
             call.usage = Usage()
             yield call
         finally:
@@ -142,7 +144,10 @@ class Budget:
         grants, own, run, day = ledger.accounts(connection, payer.run_id, today)
         bytes_in, searches, allowance, squeezed = need.bytes_in, need.searches, need.most, None
         usable = min(caps.allowance(own), caps.day)
-        held_back = int(usable * HELD_BACK)
+        wrap_up = min(caps.cost(WRAP_UP_BYTES, SMALLEST_ALLOWANCE), usable // 3)
+        held_back = max(int(usable * HELD_BACK), wrap_up)
+        # A wrap-up has no second chance, so a long prompt must not crowd out its answer.
+        least = max(SMALLEST_ALLOWANCE, min(bytes_in // 20, SHARED_ALLOWANCE) if payer.last else 0)
         if not (need.whole or payer.urgent):
             share = self._affordable((usable - held_back) // self._calls_at_once, 0, 0, allowance)
             allowance = min(allowance, max(share, SHARED_ALLOWANCE))
@@ -162,7 +167,7 @@ class Budget:
             if account.reserved:
                 if fits < enough:
                     return CapReached(daily=daily)
-            elif fits < SMALLEST_ALLOWANCE:
+            elif fits < least:
                 raise CapReached(daily=daily)
             else:
                 squeezed = CapReached(daily=daily)
@@ -194,15 +199,13 @@ class Budget:
     def _settle(self, connection: Connection, call: Call) -> None:
         if not (entry := call.entry):
             return
-        usage, tokens_in, tokens_out = call.usage, 0, 0
+        usage, tokens_in, tokens_out, micros = call.usage, 0, 0, 0
         if not usage.refused:
             tokens_in = entry.tokens_in if usage.tokens_in is None else usage.tokens_in
             received = min(entry.allowance, usage.received // BYTES_PER_TOKEN)
             tokens_out = received if usage.tokens_out is None else usage.tokens_out
-        price = self.caps.price
-        micros = (
-            price.cost(tokens_in, tokens_out, usage.tokens_cached, usage.searches) if price else 0
-        )
+            if price := self.caps.price:
+                micros = price.cost(tokens_in, tokens_out, usage.tokens_cached, usage.searches)
         ledger.settle(connection, entry, tokens_in, tokens_out, micros, time.time())
 
     def _announce(self, run_id: int) -> None:

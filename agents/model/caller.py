@@ -16,6 +16,7 @@ SMALLEST_ROOM = 40
 LARGEST_PROMPT = 300_000  # bytes; more would spend a run's budget on one call
 BACKOFF_SECONDS = (0.5, 1, 2, 4, 8)
 LONGEST_RETRY_AFTER = 120
+NOTICEABLE_SECONDS = 30  # after a wait this long, people are told before the next try
 RECOVERY_SECONDS = 10
 
 
@@ -32,21 +33,23 @@ class Caller:
         """`build` makes the request, given the room that each quoted text may take."""
         prompt = _Prompt(build)
         backoff = iter(BACKOFF_SECONDS)
-        most, cut_offs = ALLOWANCE, 0
+        most, cut_offs, urgent = ALLOWANCE, 0, payer.urgent
         while True:
             try:
                 async with (
-                    self._gate.turn(payer.run_id, urgent=payer.urgent),
+                    self._gate.turn(payer.run_id, urgent=urgent),
                     self._budget.call(payer, prompt.request, most, whole=cut_offs > 0) as call,
                 ):
                     return await self._model.complete(prompt.request, call.allowance, call.usage)
             except errors.Unavailable as error:
-                if (seconds := next(backoff, None)) is None:
-                    raise
+                seconds = step = next(backoff, 0)
                 if isinstance(error, errors.RateLimited):
                     self._slow_down()
+                    urgent = False  # or a crowd of reviews would come back all at once
                     seconds = max(seconds, min(error.retry_after or 0, LONGEST_RETRY_AFTER))
                 await asyncio.sleep(seconds * random.uniform(1, 1.2))
+                if not step or seconds >= NOTICEABLE_SECONDS:
+                    raise
             except errors.AllowanceTooLarge:
                 if (most := call.allowance // 2) < SMALLEST_ALLOWANCE:
                     most = SMALLEST_ALLOWANCE
@@ -85,24 +88,24 @@ class _Prompt:
         self._build = build
         self._room = ROOM
         self._extra: tuple[Message, ...] = ()
-        self._rebuild()
+        self.request = self._with_room(ROOM)
         self._fit(LARGEST_PROMPT)
 
     def shrink(self) -> bool:
         """False if it is as small as it can be."""
-        before = size(self.request)
-        self._fit(before * 6 // 10)
+        before, fixed = size(self.request), size(self._with_room(SMALLEST_ROOM))
+        self._fit(fixed + (before - fixed) * 6 // 10)
         return size(self.request) < before
 
     def ask_for_less(self) -> None:
         self._extra = (Message("user", prompts.render("cut_off")),)
-        self._rebuild()
+        self.request = self._with_room(self._room)
 
     def _fit(self, most: int) -> None:
         while size(self.request) > most and self._room > SMALLEST_ROOM:
             self._room = self._room * 2 // 3
-            self._rebuild()
+            self.request = self._with_room(self._room)
 
-    def _rebuild(self) -> None:
-        request = self._build(self._room)
-        self.request = replace(request, messages=request.messages + self._extra)
+    def _with_room(self, room: int) -> Request:
+        request = self._build(room)
+        return replace(request, messages=request.messages + self._extra)

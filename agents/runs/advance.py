@@ -6,7 +6,7 @@ from typing import Literal
 from agents.plan import TaskState
 from agents.prioritization import ready
 from agents.runs.notices import Held, Hold, Unsure
-from agents.runs.run import Limits, Run, SteerState
+from agents.runs.run import Limits, Run
 
 GATHER_SECONDS = 0.05  # results that arrive together share a review
 
@@ -58,7 +58,7 @@ def _report_cut_calls(run: Run) -> Run:
 
 
 def _is_wanted(run: Run) -> bool:
-    return not run.unread and (run.active or any(s.state is SteerState.NEW for s in run.steers))
+    return not run.unread and (run.active or run.to_hear)
 
 
 def _awaits_recall(run: Run) -> bool:
@@ -86,7 +86,7 @@ def _start_tasks(run: Run, limits: Limits) -> Run:
 
 
 def _wants_review(run: Run) -> bool:
-    if any(steer.state is SteerState.NEW for steer in run.steers):
+    if run.to_hear:
         return True
     if not run.active or run.recalled is None:
         return False

@@ -52,7 +52,7 @@ def caught_up(run: Run, *, late: bool) -> Run:
     if not run.unread:
         return run
     run = replace(run, unread=False)
-    would_act = run.active or any(steer.state is SteerState.NEW for steer in run.steers)
+    would_act = run.active or run.to_hear
     return steering.hold(run, Hold.DOWNTIME) if late and would_act else run
 
 
@@ -67,10 +67,13 @@ def reviewed(run: Run, seen: Run, update: PlanUpdate) -> Run:
         if current:
             return _end(_heard(run, seen, ""), State.FAILED).telling(notices.NoAnswer())
         return run
+    if update.answer and not answer and seen.unheard:
+        return run  # the reply to the steer was that answer, so the steer is still to be heard
     before = run
     if not answer:
         lost = keys_in(seen.tasks, LOST)
-        revision = revise(run.tasks, update, steered=bool(seen.unheard), lost=lost)
+        steered = any(steer.state is not SteerState.IGNORED for steer in seen.steers)
+        revision = revise(run.tasks, update, steered=steered, lost=lost)
         run = replace(run, tasks=revision.plan, refused=revision.refused)
     if seen.unheard:
         run = _steered(_heard(run, seen, update.note), before, update, answer)
@@ -126,10 +129,14 @@ def _steered(run: Run, before: Run, update: PlanUpdate, answer: str | None) -> R
     reordered = _waiting(before) != _waiting(run)
     # Only a person, and never the model, grants more than a cap allows.
     asked_to_resume = update.resume and run.hold not in (Hold.TASK_CAP, Hold.SPEND_CAP)
-    reopened = run.state in ENDED and bool(added or update.question)
+    asked_at = max((steer.at for steer in before.unheard), default=0)
+    can_resume = (run.halted or run.state is State.FAILED) and asked_at > run.halted_at
+    # Even tasks that were all refused reopen the run: the planner must hear that, and answer.
+    reopened = run.state in ENDED and bool(update.add or update.question)
     run = replace(run, question="")
-    if reopened or (asked_to_resume and run.halted):
-        run = replace(steering.carry_on(run), state=State.WORKING)
+    if reopened or (asked_to_resume and can_resume):
+        resumed_at = max(asked_at, run.resumed_at)  # an earlier stop may come a second time
+        run = replace(steering.carry_on(run), state=State.WORKING, resumed_at=resumed_at)
     elif run.state in ENDED:
         run = replace(run, hold=None)
     if answer or (update.question and not (added or dropped or update.note)):

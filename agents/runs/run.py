@@ -152,6 +152,11 @@ class Run:
         return next((a for a in self.attachments if a.state is AttachmentState.PENDING), None)
 
     @property
+    def to_hear(self) -> bool:
+        """Whether a steer calls for a review now."""
+        return any(steer.state is SteerState.NEW for steer in self.steers)
+
+    @property
     def must_answer(self) -> bool:
         """Tasks that wait on a lost need get one more review to free them."""
         return self.wrapping or self.idle >= (2 if self.open_tasks else 1)

@@ -53,6 +53,8 @@ def hear(run: Run, said: Said, limits: Limits) -> Run:
     """A reply in the run's thread: a command or a steer."""
     if said.at < run.created_at:  # part of the thread that the run was started in
         return run
+    if run.state is State.DISMISSED:  # while this reply was on its way
+        return run
     command = command_in(said.text)
     if command is not Command.STOP:
         run = attach(run, said.files, limits)
@@ -99,6 +101,8 @@ def withdraw(run: Run, message: str) -> Run:
 def obey(run: Run, command: Command, at: float) -> Run:
     """A command that changes nothing, or that a later one has overtaken, tells nobody."""
     match command:
+        case Command.STOP if run.state not in LIVE and at == run.halted_at:
+            return run  # the same stop again, which must not cut off the reply to a later steer
         case Command.STOP | Command.PAUSE if at >= run.resumed_at:
             run = replace(run, halted_at=max(at, run.halted_at))
             return stop(run) if command is Command.STOP else _pause(run)
@@ -109,8 +113,8 @@ def obey(run: Run, command: Command, at: float) -> Run:
 
 
 def stop(run: Run) -> Run:
-    if run.state not in LIVE and not run.review:
-        return _defer(run)
+    if run.state not in LIVE and not (run.review or run.hold or run.to_hear):
+        return run
     state = State.STOPPED if run.state in LIVE else run.state
     run = replace(_defer(_void_requests(interrupt(run))), state=state, hold=None, wrapping=False)
     done = run.tasks_in(TaskState.DONE)
@@ -126,8 +130,7 @@ def interrupt(run: Run) -> Run:
 
 def hold(run: Run, why: Hold, cause: str = "") -> Run:
     """Start nothing more until someone says so. Say it once, and again to anyone who steers."""
-    steered = any(steer.state is SteerState.NEW for steer in run.steers)
-    if run.hold is why and not steered:
+    if run.hold is why and not run.to_hear:
         return run
     run = replace(_defer(run), hold=why, review=0, wrapping=False)
     return run.telling(notices.Held(why, cause))
@@ -152,6 +155,8 @@ def _steer(run: Run, said: Said, text: str, limits: Limits) -> Run:
     run = replace(run, news=run.news + 1, review=0, idle=0)
     if run.state is State.STOPPED and said.at < run.halted_at:
         return run.with_steers(replace(run.steers[-1], state=SteerState.DEFERRED))
+    if run.state in ENDED and said.at < run.halted_at:
+        return stop(run)
     if said.late:
         return _defer(run) if run.hold is Hold.DOWNTIME else hold(run, Hold.DOWNTIME)
     return run
@@ -183,11 +188,13 @@ def _resume(run: Run) -> Run:
         spend_grants=run.spend_grants + (run.hold is Hold.SPEND_CAP),
     )
     run = carry_on(run).telling(notices.Resumed())
-    return run.telling(notices.Question(run.question)) if run.question else run
+    unanswered = run.question and not run.unheard
+    return run.telling(notices.Question(run.question)) if unanswered else run
 
 
 def _wrap_up(run: Run) -> Run:
-    if run.wrapping or run.state is State.DISMISSED or (run.state in ENDED and not run.hold):
+    over = run.state is State.DISMISSED or (run.state in ENDED and not run.hold)
+    if over or (run.wrapping and run.active):
         return run
     run = replace(
         carry_on(_void_requests(interrupt(run))), state=State.WORKING, question="", wrapping=True
