@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pytest
 
-from agents import creation, execution
+from agents import creation, prompts
 from agents.context import Known
 from agents.model.calls import Message, Request, ToolCall, ToolSpec, Usage
 from agents.model.errors import CutOff, NeedsOperator, Overflow
@@ -47,7 +47,7 @@ COFFEE = Task("t2", 2, "Coffee", state=TaskState.RUNNING)
 
 
 class Scripted:
-    """Stands where the agents expect a `Caller`."""
+    """Stands where the agents expect a `Caller`, and an empty `Toolbox`."""
 
     def __init__(self, log):
         self.log = log
@@ -60,9 +60,15 @@ class Scripted:
     async def ask(self, payer, build):
         return await self.model.complete(build(10_000), 1000, Usage())
 
+    def offered(self, run):
+        return {}
+
+    async def pictures(self, run):
+        return ()
+
     async def review(self, run, *replies):
         await self.play(*replies)
-        return await creation.review(self, None, run, Known(), Limits())
+        return await creation.review(self, self, run, Known(), Limits())
 
     def orders(self):
         return [json.loads(line) for line in self.log.read_text().splitlines()]
@@ -146,6 +152,12 @@ async def test_a_question_is_answered_without_tasks(small):
     assert (update.answer, update.add) == ('Use "tea".', ())
 
 
+async def test_an_objective_with_a_link_goes_to_a_worker(small):
+    run = replace(RUN, objective="Summarise https://example.com/a")
+    update = await small.review(run, "English question")
+    assert (update.answer, [task.detail for task in update.add]) == (None, [run.objective])
+
+
 @pytest.mark.parametrize("addressed", [True, False])
 async def test_chatter_is_ignored_unless_it_addresses_the_bot(small, addressed):
     update = await small.review(replace(RUN, addressed=addressed), "English chat", "Hello.")
@@ -191,7 +203,9 @@ async def test_a_result_that_a_steer_left_out_stays_out_of_the_answer(small):
 async def test_a_worker_sees_the_objective_its_needs_the_steers_and_its_task(small):
     await small.play("Done.")
     run = steered("no sugar", TEA, replace(COFFEE, needs=("t1",), detail="Rate coffee"))
-    assert await execution.execute(small, None, run, "t2", Known()) == "Done."
+    brief = prompts.render("task", run=run, task=run.task("t2"), known=Known(), files=(), room=999)
+    reply = await small.model.complete(Request((Message("user", brief),)), 100, Usage())
+    assert reply.text == "Done."
     seen = json.dumps(small.prompts())
     assert all(text in seen for text in (RUN.objective, TEA.result, "no sugar", "Rate coffee"))
 

@@ -27,6 +27,7 @@ class Brief:
     objective: str
     instruction: str = ""
     thread: str = ""
+    files: str = ""
     memories: tuple[str, ...] = ()
     recent: str = ""  # the channel's last answer
     tasks: tuple[Item, ...] = ()  # the plan, or for a worker the tasks that it needs
@@ -58,6 +59,7 @@ def read_brief(request: Request) -> Brief | None:
         objective=parts["objective"],
         instruction=parts["instruction"],
         thread=parts.get("thread", ""),
+        files=parts.get("files", ""),
         memories=inside("memories", "memory"),
         recent="".join(inside("recent_answers", "answer")[:1]).partition("\n")[2],
         tasks=tuple(Item(json.loads(key or '""'), *rest) for key, *rest in tasks),

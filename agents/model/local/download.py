@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from huggingface_hub import constants, errors, hf_hub_download, snapshot_download
-from huggingface_hub.utils.tqdm import tqdm
+from tqdm import tqdm  # type: ignore[import-untyped]
 
 from agents.model.local.prompt import LocalModelError
 
@@ -37,7 +37,7 @@ def _snapshot(model_id: str, patterns: list[str], **options: Any) -> Any:
 
 
 def _download(model_id: str, terminal: TextIO) -> Path:
-    class Bar(tqdm):
+    class Bar(tqdm):  # type: ignore[misc]
         def __init__(self, **options: Any) -> None:
             pace = 0.2 if terminal.isatty() else 10
             ours = {"file": terminal, "disable": False, "desc": f"Downloading {model_id}"}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from agents.model.local.prompt import Generate, Prompt, Turn
 
-LINE = r"[^\n]{3,140}"
+LINE = r"[^\n]{1,140}"
 LONGEST_INPUT = 1500  # characters; the start and the end of a request say what it is
 
 

@@ -5,6 +5,7 @@ Asked for the whole update at once, a small model fills in every field and garbl
 
 import re
 from collections.abc import Sequence
+from textwrap import shorten
 
 from agents.model.calls import Json
 from agents.model.local import lessons
@@ -40,8 +41,13 @@ async def _begin(brief: Brief, generate: Generate, must_answer: bool) -> Json:
     if kind == "revision" and brief.recent:
         return _answer(await write(generate, brief, f"{brief.recent}\n\n{brief.objective}"))
     request = f"{brief.objective}\n{wishes(brief)}".strip()
+    if not must_answer and (brief.files or re.search(r"https?://", request)):
+        # Only a worker has the tools to read these; an answer now would be a guess.
+        return {"add": [{"key": "t1", "title": shorten(request, 80), "detail": request}]}
     listed = count_steps(brief.objective) if kind in ("project", "writing") else 0
-    if must_answer or not (listed or kind in ("comparison", "project")):
+    # Outside English a small model words tasks badly, and then rambles on them without end.
+    divisible = listed or kind == "comparison" or (kind, language) == ("project", "English")
+    if must_answer or not divisible:
         return _answer(await write(generate, brief, request + in_language(language)))
     lesson = lessons.OPTIONS if kind == "comparison" else lessons.STEPS
     lines = await lesson.ask(
@@ -96,13 +102,17 @@ async def _conclude(brief: Brief, generate: Generate) -> Json:
     language, kind = await _classify(brief, generate)
     if not done:
         text = await write(generate, brief, f"{brief.objective}\n{wishes(brief)}".strip())
+    elif len(brief.tasks) == 1:
+        text = done[0].result
     elif kind == "comparison":
         ask = (
             f"{sections(done)}\n\nOur goal: {brief.objective}\n{wishes(brief)}\n"
             f"Which is best for our goal: {' or '.join(task.title for task in done)}? "
-            f"Name one, then explain in one paragraph why it beats the rest.{in_language(language)}"
+            f"Name it and its main strength, in one sentence.{in_language(language)}"
         )
-        text = await write(generate, brief, ask)
+        # In a longer verdict a small model credits the winner with its rivals' strengths.
+        verdict = (await write(generate, brief, ask)).partition("\n\n")[0]
+        text = f"{verdict}\n\n{sections(done)}"
     else:
         text = sections(done)  # the parts are the deliverable, and a retelling would lose some
     if missing:
@@ -125,7 +135,8 @@ def _tasks(
     for title in dict.fromkeys(title.strip(" .") for title in titles):
         if kind == "comparison":
             ask = (
-                f"Consider only {title}. In one paragraph, how well does it suit our goal, and why?"
+                f"Consider only {title}. Give its two main strengths and its two main drawbacks "
+                "for our goal, one sentence each."
             )
         else:
             ask = f"Do only this part now, in under 150 words: {title}."

@@ -39,7 +39,7 @@ def wishes(brief: Brief) -> str:
 
 
 def in_language(language: str) -> str:
-    return "" if language == "English" else f" Write in {language}."
+    return "" if language == "English" else f" Answer briefly, in {language}."
 
 
 def sections(tasks: Sequence[Item]) -> str:
@@ -54,6 +54,7 @@ def _background(brief: Brief) -> str:
     recalled = "".join(brief.memories[:1])[:MEMORY_LENGTH]
     return _paragraphs(
         recalled and f"A note from earlier, which may not be relevant:\n{recalled}",
+        brief.files and f"Files in the working folder:\n{brief.files}",
         brief.thread and f"The conversation so far:\n{brief.thread}",
     )
 
