@@ -16,7 +16,7 @@ import filelock
 import structlog
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 
-from agents.runs import channels
+from agents.runs import channels, store
 from agents.runs.database import StorageError
 from bot import wiring
 from bot.settings import LOCAL, Settings, SetupError
@@ -28,7 +28,7 @@ from handlers import app
 from handlers.attachments import download
 from handlers.history import read_channel_tool
 from handlers.slack import Slack, SlackRefused, SlackUnsure
-from handlers.team import Identity, Team
+from handlers.team import Identity, Team, channel_of
 
 log = structlog.get_logger()
 T = TypeVar("T")
@@ -141,6 +141,14 @@ async def _deliver(core: Core, team: Team, stack: AsyncExitStack) -> None:
     stack.push_async_callback(delivery.close)
 
 
+async def _warn_owners(core: Core, team: Team) -> None:
+    """The outbox is on the disk too, so runs that cannot be saved would go silent."""
+    with contextlib.suppress(StorageError):
+        for run_id in await core.engine.database.run(store.interrupted):
+            run = await core.engine.load(run_id)
+            await team.cannot_save(channel_of(run.channel), run.owner, run.thread)
+
+
 async def _listen(
     core: Core, team: Team, app_token: str, first_start: float, stack: AsyncExitStack
 ) -> None:
@@ -161,12 +169,15 @@ async def _listen(
             catch_up.request()
 
     async def pulse() -> None:
-        with contextlib.suppress(StorageError):  # whoever has work to save reports it
+        if not (connected := await socket.is_connected()):
+            socket.wss_uri = None  # the SDK would retry an expired address for ever
+        try:
             await core.engine.database.run(lambda c: channels.set_moment(c, "alive", time.time()))
-            if await socket.is_connected():
+            if connected:
                 await catch_up.listening()
-            else:
-                socket.wss_uri = None  # the SDK would retry an expired address for ever
+        except StorageError as error:
+            log.error(str(error))
+            await _warn_owners(core, team)
 
     async def hang_up() -> None:
         with contextlib.suppress(TimeoutError):

@@ -21,11 +21,6 @@ from handlers.team import Team
 
 log = structlog.get_logger()
 
-CANNOT_SAVE = (
-    "I cannot save anything just now, most likely because my disk is full. Please tell whoever "
-    "runs me. I will pick this up as soon as I can save again."
-)
-
 
 def build(team: Team, engine: Engine, first_start: float) -> tuple[AsyncApp, CatchUp]:
     me = team.me
@@ -83,7 +78,7 @@ def build(team: Team, engine: Engine, first_start: float) -> tuple[AsyncApp, Cat
         catch_up.request()
         event = body.get("event", {})
         if isinstance(error, StorageError) and text.from_a_person(event) and "channel" in event:
-            await team.whisper(event["channel"], event["user"], CANNOT_SAVE, event.get("thread_ts"))
+            await team.cannot_save(event["channel"], event["user"], event.get("thread_ts"))
         return BoltResponse(status=500, body="")
 
     return app, catch_up

@@ -7,23 +7,21 @@ from functools import partial
 import structlog
 
 from agents.runs import channels, inbox, notices, outcomes, store
+from agents.runs.database import StorageError
 from agents.runs.engine import Engine
 from agents.runs.run import Run
-from handlers.messages import Messages
+from handlers.messages import LATE_SECONDS, RETRIED_SECONDS, Messages
 from handlers.modes import Modes
 from handlers.reactions import Reactions
-from handlers.slack import Json, SlackRefused
+from handlers.slack import Json, SlackRefused, SlackUnsure
 from handlers.team import Team, channel_of
 
 log = structlog.get_logger()
 
 DAY = 86_400
-LATE_SECONDS = 3_600  # after a longer gap, missed work is offered instead of done
-OVERLAP_SECONDS = 600  # events come out of order, and Slack tries again for five minutes
 OLDEST_ROOT = 2 * DAY  # before the gap, for a thread whose new replies are looked for
 OLDEST_WAITING_RUN = 30 * DAY
 ASLEEP_SECONDS = 60
-_UNREADABLE = {"not_in_channel", "channel_not_found", "is_archived", "missing_scope"}
 _KINDS = "public_channel,private_channel,im,mpim"
 
 
@@ -38,7 +36,7 @@ class CatchUp:
         self._modes = modes
         self._wanted = asyncio.Event()
         self._behind = True
-        self._late = False
+        self._began = 0.0  # the round under way
         self._tasks: set[asyncio.Task[None]] = set()
         self._read: set[tuple[str, str]] = set()  # threads, in this round
 
@@ -72,26 +70,30 @@ class CatchUp:
     async def _serve(self) -> None:
         while await self._wanted.wait():
             self._wanted.clear()
-            began = self._team.me.now()
-            self._late, self._read = began - self._listened_at > LATE_SECONDS, set()
+            began = self._began = self._team.me.now()
+            self._read = set()
             await _until_done(self._round)
-            self._behind, self._late = self._wanted.is_set(), False
+            self._behind = self._wanted.is_set()
             await _until_done(
                 partial(self._listened, began if self._behind else self._team.me.now())
             )
 
     async def _round(self) -> None:
-        since = self._listened_at - OVERLAP_SECONDS
+        since = self._listened_at - RETRIED_SECONDS
         database = self._engine.database
         threads = await database.run(lambda c: store.threads_to_read(c, since - OLDEST_WAITING_RUN))
         async with asyncio.TaskGroup() as group:
             for key, thread in threads:
                 group.create_task(self._thread_once(channel_of(key), thread))
-            async for info in self._team.slack.listing(
-                "users.conversations", "channels", types=_KINDS, exclude_archived=True
-            ):
-                group.create_task(_until_done(partial(self._channel, info, since)))
+            group.create_task(_until_done(partial(self._channels, since)))
         await database.run(lambda connection: inbox.prune(connection, since - 2 * OLDEST_ROOT))
+
+    async def _channels(self, since: float) -> None:
+        listing = self._team.slack.listing(
+            "users.conversations", "channels", types=_KINDS, exclude_archived=True
+        )
+        found = [info async for info in listing]
+        await asyncio.gather(*(_until_done(partial(self._channel, info, since)) for info in found))
 
     async def _channel(self, info: Json, since: float) -> None:
         channel = info["id"]
@@ -107,14 +109,14 @@ class CatchUp:
             ):
                 found.append(message)
         except SlackRefused as refusal:
-            if refusal.code not in _UNREADABLE:
+            if refusal.bad_token:
                 raise
             log.warning("cannot read a channel", channel=channel, error=refusal.code)
         # Our own join comes first, since nothing before it is work.
         found.sort(key=lambda m: (m.get("user") != self._team.me.user, float(m["ts"])))
         for message in found:
             if float(message.get("edited", message)["ts"]) > since:
-                await self._messages.take(channel, message, late=self._late)
+                await self._take(channel, message)
         for message in found:
             if float(message.get("latest_reply", 0)) > max(since, floor):
                 await self._thread_once(channel, message["ts"], since)
@@ -122,40 +124,53 @@ class CatchUp:
     async def _thread_once(self, channel: str, ts: str, since: float = 0) -> None:
         if (channel, ts) not in self._read:
             self._read.add((channel, ts))
-            try:
-                await _until_done(partial(self._thread, channel, ts, since, self._late))
-            except asyncio.CancelledError:
-                self._read.discard((channel, ts))
-                raise
+            await _until_done(partial(self._thread, channel, ts, since))
 
-    async def _thread(self, channel: str, ts: str, since: float, late: bool) -> None:
+    async def _thread(self, channel: str, ts: str, since: float) -> None:
         key = self._team.me.key(channel)
         run_id = await self._engine.database.run(lambda c: store.in_thread(c, key, ts))
+        run = await self._engine.load(run_id) if run_id else None
         try:
             thread = await self._team.slack.thread(channel, ts)
         except SlackRefused as refusal:
             if refusal.code == "thread_not_found":
                 return await self._engine.abandon(run_id) if run_id else None
-            if refusal.code not in _UNREADABLE:
+            if refusal.bad_token:
                 raise
             thread = []  # delivery finds the same, stops the run and tells its owner
         for message in thread:
             if message.get("subtype") == "tombstone":
                 await self._messages.deleted(channel, message["ts"], float(ts), gone=False)
             elif run_id or float(message["ts"]) > since:
-                await self._messages.take(channel, message, late=late)
+                await self._take(channel, message)
         if thread:
             await self._reactions.catch_up(channel, thread)
-        if run_id:
-            await self._engine.change(run_id, partial(outcomes.caught_up, late=late))
+        if run and thread:
+            await self._messages.missing(channel, run, thread)
+        if run:
+            late = self._is_late(run.created_at)
+            await self._engine.change(run.id, partial(outcomes.caught_up, late=late))
         return None
+
+    async def _take(self, channel: str, message: Json) -> None:
+        at = float(message.get("edited", message)["ts"])
+        try:
+            await self._messages.take(channel, message, late=self._is_late(at))
+        except (SlackRefused, SlackUnsure, StorageError):
+            raise
+        except Exception:  # one odd message must not keep all the others unread
+            log.exception("a missed message was not handled", channel=channel, ts=message["ts"])
+
+    def _is_late(self, at: float) -> bool:
+        """Whether something dates from before this round, and the gap has been a long one."""
+        return at < self._began and self._team.me.now() - self._listened_at > LATE_SECONDS
 
     def _watch(self, run: Run) -> None:
         """A new run whose thread already holds something waits until that is read."""
         if run.unread and notices.Opened() in run.notices:
             channel = channel_of(run.channel)
             self._read.add((channel, run.thread))
-            self._spawn(_until_done(partial(self._thread, channel, run.thread, 0, self._late)))
+            self._spawn(_until_done(partial(self._thread, channel, run.thread, 0)))
 
     async def _listened(self, at: float) -> None:
         await self._engine.database.run(lambda c: channels.set_moment(c, "listened", at))

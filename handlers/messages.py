@@ -1,13 +1,14 @@
 """What a message means: an objective, a steer, an edit, a deletion, or nothing."""
 
 from dataclasses import replace
+from functools import partial
 
 from sqlalchemy import Connection
 
-from agents.runs import inbox, steering
+from agents.runs import inbox, steering, store
 from agents.runs.engine import Engine
 from agents.runs.inbox import Entry, Role
-from agents.runs.run import Refused
+from agents.runs.run import Refused, Run
 from agents.runs.steering import Command, Said
 from handlers import text
 from handlers.attachments import attachments_of
@@ -17,6 +18,8 @@ from handlers.team import NOT_A_MEMBER, Team
 
 THREAD_FILES = 10  # the newest, from a thread that a run is started in
 FILES_ONLY = "(Files, with no message.)"
+LATE_SECONDS = 3_600  # work that was missed for longer is offered instead of done
+RETRIED_SECONDS = 600  # events come out of order, and Slack tries again for five minutes
 NO_OBJECTIVE = "What would you like done? Put the objective in the same message."
 NOTHING_RUNS = "To do that to a run, reply in its thread. Here, I have taken it as no objective."
 
@@ -39,7 +42,8 @@ class Messages:
             case ("message_changed", _):
                 await self._changed(channel, event["message"], event.get("previous_message"), at)
             case _:
-                await self.take(channel, event, shared=shared)
+                late = self._me.now() - at > LATE_SECONDS
+                await self.take(channel, event, shared=shared, late=late)
 
     async def take(
         self, channel: str, message: Json, *, shared: bool = False, late: bool = False
@@ -51,7 +55,8 @@ class Messages:
             if message.get("user") == self._me.user:
                 await self._modes.joined(channel, float(message["ts"]))
             return
-        if not text.from_a_person(message) or text.is_aside(message.get("text", ""), self._me.user):
+        aside = text.is_aside(message.get("text", ""), self._me.user)
+        if not text.from_a_person(message) or (aside and "edited" not in message):
             return
         said = replace(self._said(channel, message), late=late)
         known, run_id = await self._engine.database.run(lambda c: _place(c, said), urgent=True)
@@ -60,6 +65,8 @@ class Messages:
                 if known.run_id and known.digest != said.digest:
                     at = float(message.get("edited", message)["ts"])
                     await self._edited(known.run_id, replace(said, at=at))
+            elif aside:
+                return
             elif run_id:
                 await self._reply(run_id, said)
             else:
@@ -77,8 +84,16 @@ class Messages:
         elif run_id and known.role == Role.OBJECTIVE:
             if gone and (await self._engine.load(run_id)).thread == ts:
                 await self._engine.abandon(run_id)
-            else:
-                await self._engine.change(run_id, steering.stop, urgent=True)
+            else:  # only once, or each catch-up would undo a `resume`
+                entry = Entry(key, f"deleted {ts}", run_id, Role.EVENT, at)
+                once = partial(inbox.record, entry=entry)
+                await self._engine.change(run_id, steering.stop, provided=once, urgent=True)
+
+    async def missing(self, channel: str, run: Run, thread: list[Json]) -> None:
+        """History shows a deleted reply only by its absence."""
+        ours = {run.message, *(steer.message for steer in run.steers if steer.text)}
+        for ts in ours - {message["ts"] for message in thread}:
+            await self.deleted(channel, ts, float(ts), gone=True)
 
     async def _objective(self, channel: str, message: Json, said: Said, shared: bool) -> None:
         mentioned = text.mentions(said.text, self._me.user)
@@ -90,19 +105,14 @@ class Messages:
             not mentioned and (mode.mentions_only or said.at < mode.mode_at)
         ):
             return
+        thread = await self._thread_so_far(channel, said, shared) if in_thread else [message]
+        if not thread:
+            return
         said = await self._from_member(said)
-        background = ""
-        if in_thread:
-            try:
-                thread = await self._team.slack.thread(channel, said.thread)
-            except SlackRefused as refusal:
-                if refusal.code == "thread_not_found":
-                    return
-                raise
-            earlier = [m for m in thread if float(m["ts"]) < said.at]
-            background = await text.transcript(self._team, earlier)
-            files = [f for m in await text.readable(self._team, earlier) for f in attachments_of(m)]
-            said = replace(said, files=(*files[-THREAD_FILES:], *said.files))
+        earlier = [m for m in thread if float(m["ts"]) < said.at]
+        background = await text.transcript(self._team, earlier)
+        files = [f for m in await text.readable(self._team, earlier) for f in attachments_of(m)]
+        said = replace(said, files=(*files[-THREAD_FILES:], *said.files))
         if steering.command_in(said.text):
             raise Refused(NOTHING_RUNS)
         if not said.text:
@@ -111,7 +121,8 @@ class Messages:
                     raise Refused(NO_OBJECTIVE)
                 return
             said = replace(said, text="Help with what this thread asks for.")
-        stirred = bool(message.get("reply_count") or message.get("reactions"))
+        replied = message.get("reply_count") or float(thread[-1]["ts"]) > said.at
+        stirred = bool(replied) or any(m.get("reactions") for m in thread)
         run = await self._engine.start(
             said, addressed=mentioned, background=background, unread=stirred
         )
@@ -119,6 +130,22 @@ class Messages:
             _, run_id = await self._engine.database.run(lambda c: _place(c, said))
             if run_id:
                 await self._engine.hear(run_id, said)
+
+    async def _thread_so_far(self, channel: str, said: Said, shared: bool) -> list[Json]:
+        """Empty if it is gone, or if `said` has overtaken its objective and is a reply to that."""
+        try:
+            thread = await self._team.slack.thread(channel, said.thread)
+        except SlackRefused as refusal:
+            if refusal.code == "thread_not_found":
+                return []
+            raise
+        for message in thread:
+            if 0 < said.at - float(message["ts"]) < RETRIED_SECONDS:
+                await self.take(channel, message, shared=shared, late=said.late)
+        known, run_id = await self._engine.database.run(lambda c: _place(c, said))
+        if run_id:
+            await self._reply(run_id, said)
+        return [] if known or run_id else thread
 
     async def _reply(self, run_id: int, said: Said) -> None:
         words = text.without_mention(said.text, self._me.user)
@@ -175,7 +202,10 @@ def _place(
     known = inbox.find(connection, said.channel, said.message)
     if known or (said.thread == said.message and not edit):
         return known, None
-    return None, inbox.run_in(connection, said.channel, said.thread, said.at)
+    run_id = inbox.run_in(connection, said.channel, said.thread, said.at)
+    if run_id and said.at < store.load(connection, run_id).created_at:
+        return Entry(said.channel, said.message, None, Role.EVENT, said.at), None  # only context
+    return None, run_id
 
 
 def _gains_mention(message: Json, before: Json | None, me: str) -> bool:

@@ -22,7 +22,8 @@ class Pace:
 
     @property
     def in_burst(self) -> bool:
-        return self._paid_until - time.monotonic() > 3 * self._interval
+        now = time.monotonic()
+        return now < self._strict_until or self._paid_until - now > 3 * self._interval
 
     async def wait(self, *, urgent: bool = False) -> None:
         """Urgent calls jump the line, though not a `Retry-After`."""

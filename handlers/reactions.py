@@ -4,7 +4,7 @@ from functools import partial
 
 from sqlalchemy import Connection
 
-from agents.runs import inbox, steering
+from agents.runs import inbox, steering, store
 from agents.runs.engine import Engine
 from agents.runs.inbox import Entry, Role
 from agents.runs.run import Run
@@ -28,9 +28,10 @@ class Reactions:
             return
         channel, ts = item["channel"], item["ts"]
         run_id = await self._run_stopped(name, channel, ts, ts, at)
-        if run_id is None and name in STOP_ANYWHERE:
+        ours = event.get("item_user") == self._team.me.user
+        if run_id is None and (name in STOP_ANYWHERE or ours):
             thread = await self._thread_of(channel, ts)
-            run_id = await self._run_stopped(name, channel, ts, thread, at) if thread else None
+            run_id = await self._run_stopped(name, channel, ts, thread or ts, at, ours)
         if run_id:
             entry = self._entry(channel, ts, name, event["user"], run_id, at)
 
@@ -49,7 +50,9 @@ class Reactions:
         """History gives no time for a reaction, so one not yet seen counts as the latest."""
         at = float(thread[-1]["ts"])
 
-        def stop(run: Run) -> Run:
+        def stop(run: Run, ts: str) -> Run:
+            if float(ts) < run.created_at and run.recalled is None:
+                return run  # it was there before the run began
             return steering.obey(run, Command.STOP, max(at, run.resumed_at))
 
         for message in thread:
@@ -60,12 +63,11 @@ class Reactions:
                 if run_id := await self._run_stopped(name, channel, ts, thread[0]["ts"], at):
                     for user in reaction["users"]:
                         entry = self._entry(channel, ts, name, user, run_id, at)
-                        await self._engine.change(
-                            run_id, stop, provided=partial(inbox.record, entry=entry)
-                        )
+                        once = partial(inbox.record, entry=entry)
+                        await self._engine.change(run_id, partial(stop, ts=ts), provided=once)
 
     async def _run_stopped(
-        self, name: str, channel: str, ts: str, thread: str, at: float
+        self, name: str, channel: str, ts: str, thread: str, at: float, ours: bool = False
     ) -> int | None:
         key = self._team.me.key(channel)
 
@@ -73,6 +75,8 @@ class Reactions:
             known = inbox.find(connection, key, ts)
             run_id = (known and known.run_id) or inbox.run_in(connection, key, thread, at)
             central = known is not None and known.role in (Role.OBJECTIVE, Role.CARD)
+            if run_id and ours and not known:  # a card is seen before its post is recorded
+                central = not store.load(connection, run_id).card
             return run_id if central or name in STOP_ANYWHERE else None
 
         return await self._engine.database.run(work, urgent=True)

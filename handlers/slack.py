@@ -20,6 +20,7 @@ TIMEOUT_SECONDS = 15
 NO_UNFURLS = {"unfurl_links": False, "unfurl_media": False}
 _PER_MINUTE = {"users.info": 100, "chat.postEphemeral": 100}  # 50 for the other methods
 _PASSING = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+_BAD_TOKEN = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
 
 
 class SlackRefused(Exception):
@@ -28,6 +29,7 @@ class SlackRefused(Exception):
     def __init__(self, code: str) -> None:
         super().__init__(code)
         self.code = code
+        self.bad_token = code in _BAD_TOKEN  # and so it says nothing of this call or its channel
 
 
 class SlackUnsure(Exception):
@@ -103,8 +105,9 @@ class Slack:
                 try:
                     return await self._send("chat.postMessage", arguments)
                 except _Limited as limited:
-                    # A 429 does not say which limit it means.
-                    (lane.pace if lane.pace.in_burst else self._posts).refused(limited.retry_after)
+                    # A 429 does not say which limit it means. In doubt, hold up no other channel.
+                    workspace = self._posts.in_burst and not lane.pace.in_burst
+                    (self._posts if workspace else lane.pace).refused(limited.retry_after)
 
     def hurry(self, channel: str, owner: Hashable) -> None:
         self._channel_lane(channel).gate.hurry(owner)

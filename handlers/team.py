@@ -14,6 +14,10 @@ NOT_A_MEMBER = (
     "Sorry, I only take work from full members of this workspace, so I have not read that. You can "
     "still stop a run. Whoever runs me can let you in with TASKTHREAD_ALLOWED_USERS."
 )
+CANNOT_SAVE = (
+    "I cannot save anything just now, most likely because my disk is full. Please tell whoever "
+    "runs me. I will pick this up as soon as I can save again."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +65,7 @@ class Team:
         self.approvers = approvers
         self._allowed = allowed
         self._user = alru_cache(maxsize=10_000, ttl=300)(self._look_up)
+        self._whisper_once = alru_cache(maxsize=10_000, ttl=600)(self.whisper)
 
     def is_foreign(self, message: Json) -> bool:
         return message.get("user_team") not in (None, self.me.team, self.me.enterprise)
@@ -79,7 +84,12 @@ class Team:
                 "chat.postEphemeral", channel=channel, user=user, text=text, thread_ts=thread
             )
 
+    async def cannot_save(self, channel: str, user: str, thread: str | None) -> None:
+        """Said once, however often the same work is tried again."""
+        await self._whisper_once(channel, user, CANNOT_SAVE, thread)
+
     async def close(self) -> None:
+        await self._whisper_once.cache_close()
         await self._user.cache_close()
 
     async def _look_up(self, id: str) -> tuple[bool, str]:

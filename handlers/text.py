@@ -67,6 +67,8 @@ async def readable(team: Team, messages: list[Json]) -> list[Json]:
     for message in messages:
         if message.get("bot_id"):
             ours = message["bot_id"] != team.me.bot and not team.is_foreign(message)
+            # An app can post in a guest's name.
+            ours = ours and ("user" not in message or await team.is_member(message["user"]))
         else:
             ours = from_a_person(message) and await team.is_member(message["user"])
         if ours and not is_aside(message.get("text", ""), team.me.user):

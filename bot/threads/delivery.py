@@ -28,7 +28,6 @@ RENDER_IN_THREAD = 4_000  # characters
 LONGEST_WAIT = 15
 _URGENT = (notices.Stopped, notices.Paused)
 _UNRENDERABLE = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"}
-_BAD_TOKEN = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
 _WHY_NOT = {
     "not_in_channel": "I was removed from the channel. Invite me back",
     "channel_not_found": "I can no longer see the channel. Invite me back",
@@ -101,7 +100,7 @@ class Delivery:
                 log.info("the thread is gone")
                 return await self._engine.abandon(run_id)
             except SlackRefused as refusal:
-                if refusal.code in _BAD_TOKEN:
+                if refusal.bad_token:
                     log.error(
                         "Slack refuses SLACK_BOT_TOKEN. Reinstall the app and set its new token."
                     )
@@ -163,7 +162,8 @@ class Delivery:
         log.warning("cannot post in the thread", error=code)
         await self._engine.change(run.id, steering.stop, patient=True)
         self._woken.discard(run.id)
-        entry = Entry(run.channel, f"undelivered {item.id}", run.id, Role.EVENT, time.time())
+        attempt = f"undelivered {item.id} {run.resumed_at}"
+        entry = Entry(run.channel, attempt, run.id, Role.EVENT, time.time())
         if await self._engine.database.run(partial(inbox.record, entry=entry), patient=True):
             why = _WHY_NOT.get(code, f"Slack answers `{code}`. Let me post there")
             link = self._team.me.link(run.channel, run.thread)
