@@ -21,6 +21,7 @@ _pending = (
 _this = notices.c.id == bindparam("notice")
 _update, _delete = update(notices).where(_this), delete(notices).where(_this)
 _update_run = update(runs).where(runs.c.id == bindparam("run"))
+_update_card = _update_run.where(runs.c.card == bindparam("known"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,11 +68,12 @@ def discard(connection: Connection, run_id: int) -> None:
 
 
 def set_card(connection: Connection, run_id: int, message: str) -> None:
-    connection.execute(_update_run, {"run": run_id, "card": message})
+    connection.execute(_update_run, {"run": run_id, "card": message, "shown": 0})
 
 
 def card_shows(connection: Connection, run: Run) -> None:
-    connection.execute(_update_run, {"run": run.id, "shown": run.version})
+    """A card that was posted since `run` was loaded may show something older."""
+    connection.execute(_update_card, {"run": run.id, "known": run.card, "shown": run.version})
 
 
 def undelivered(connection: Connection) -> list[int]:
