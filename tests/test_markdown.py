@@ -7,7 +7,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from bot.threads.markdown import escape, pages
+from bot.threads.markdown import pages
+from handlers.inert import escape
 from tests.standins.slack_rules import block_text, check_message
 
 READER = MarkdownIt("commonmark", {"html": False}).enable("table")

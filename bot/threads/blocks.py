@@ -4,8 +4,9 @@ import time
 from collections.abc import Iterator, Sequence
 
 from agents.context import Recollection
-from bot.threads.markdown import Json, escape, pages
+from bot.threads.markdown import Json, pages
 from bot.wording import Button, Words
+from handlers.inert import escape, short
 from handlers.team import Identity
 
 SECTION_LENGTH = 2_900
@@ -23,12 +24,12 @@ def messages(words: Words, sources: str = "", *, plain: bool = False) -> list[Js
         contents[0] += lists.pop(0)
     contents = contents + lists or [[]]
     if words.title:
-        contents[0].insert(0, _section(f"*{_short(words.title, TITLE_LENGTH)}*"))
-    if footer := [_mrkdwn(text) for text in (_short(words.footer, FOOTER_LENGTH), sources) if text]:
+        contents[0].insert(0, _section(f"*{short(words.title, TITLE_LENGTH)}*"))
+    if footer := [_mrkdwn(text) for text in (short(words.footer, FOOTER_LENGTH), sources) if text]:
         contents[-1].append({"type": "context", "elements": footer})
     if words.buttons:
         contents[-1].append({"type": "actions", "elements": list(map(_button, words.buttons))})
-    notification = _short(f"{words.title}\n{words.body[:TITLE_LENGTH]}", TITLE_LENGTH) or "…"
+    notification = short(f"{words.title}\n{words.body[:TITLE_LENGTH]}", TITLE_LENGTH) or "…"
     return [{"text": notification, "blocks": blocks} for blocks in contents]
 
 
@@ -49,14 +50,14 @@ def sources(recalled: Sequence[Recollection], channel: str, me: Identity) -> str
     """Names what was recalled, with a link to the thread that it came from."""
     links = []
     for memory in recalled:
-        label = _short(memory.title, LABEL_LENGTH).replace("|", "¦")
+        label = short(memory.title, LABEL_LENGTH).replace("|", "¦")
         day = time.strftime("%d %b", time.gmtime(memory.created_at)).lstrip("0")
         links.append(f"<{me.link(channel, memory.thread)}|{label}>, {day}")
     return f"Recalled: {' · '.join(links)}" if links else ""
 
 
 def _lists(words: Words) -> list[list[str]]:
-    lines = [_short(line, SECTION_LENGTH) for line in words.lines]
+    lines = [short(line, SECTION_LENGTH) for line in words.lines]
     return [text.split("\n") for text in _packed(lines, LIST_LENGTH)]
 
 
@@ -69,14 +70,6 @@ def _packed(lines: list[str], most: int) -> Iterator[str]:
         text = f"{text}\n{line}" if text else line
     if text:
         yield text
-
-
-def _short(text: str, most: int) -> str:
-    """Escaped, and then no longer than `most`."""
-    length = len(text)
-    while len(line := escape(text[:length] + "…" * (length < len(text)))) > most:
-        length = min(length - 1, length * most // len(line))
-    return line
 
 
 def _mrkdwn(text: str) -> Json:

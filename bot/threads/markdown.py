@@ -3,21 +3,17 @@
 Pages are `markdown` blocks, so Slack itself draws the tables and highlights the code.
 """
 
-import html
 import re
 from typing import Any
 
 from bot.threads.markdown_cuts import cut
 from bot.threads.markdown_links import imageless, linked
 from bot.threads.markdown_split import split
-from bot.threads.pings import silenced
+from handlers.pings import silenced
 
 Json = dict[str, Any]
 
 _SECTION_CHARS = 2_900
-# mrkdwn has no way to escape its style marks, so look-alikes stand in for them.
-_LOOK_ALIKES = str.maketrans("*~`_", "∗∼ˋˍ")
-_STYLE = re.compile(r"(?<=[^\W_])_+(?=[^\W_])|([*~`]|_+)")
 
 
 def pages(markdown: str, *, plain: bool = False) -> list[list[Json]]:
@@ -29,15 +25,6 @@ def pages(markdown: str, *, plain: bool = False) -> list[list[Json]]:
     # A cut can turn harmless text into a ping or an image, so each page is checked again.
     texts = [silenced(imageless(page)) for page in split(silenced(linked(text)))]
     return [_blocks(page.lstrip("\n").rstrip(), plain) for page in texts if page.strip()]
-
-
-def escape(text: str) -> str:
-    """The text as one inert line of mrkdwn, which may be up to five times as long."""
-    line = silenced(" ".join(text.split()))
-    line = _STYLE.sub(
-        lambda found: found[1].translate(_LOOK_ALIKES) if found[1] else found[0], line
-    )
-    return html.escape(line, quote=False)
 
 
 def _blocks(page: str, plain: bool) -> list[Json]:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from bot.threads.markdown_parser import definitions, replace_in_prose
-from bot.threads.pings import BREAK
+from handlers.pings import BREAK
 
 _MOST_USES = 50  # of one definition, or a small text could swell without bound
 _REFERENCE = re.compile(r"(?<!\\)\[([^\[\]\n]+)\](?:\[([^\[\]\n]*)\])?(?![(:])")
