@@ -5,11 +5,12 @@ from dataclasses import replace
 import pytest
 
 from agents.plan import PlanUpdate, TaskState
-from agents.runs import outcomes, steering
+from agents.runs import outcomes, steering, tool_use
 from agents.runs.advance import advance, jobs
 from agents.runs.notices import Hold
 from agents.runs.run import Limits, Run, State
 from agents.runs.steering import Command, Said
+from agents.tools.tool import Approval
 
 
 class Play:
@@ -137,6 +138,14 @@ def test_at_the_task_cap_only_a_person_grants_more():
     assert play.running == ["b"]
     play.hears("wrap up")
     assert play.seen.must_answer and not play.running
+
+
+def test_an_approved_task_goes_on_at_the_task_cap():
+    play = Play(max_tasks=1)
+    play.plans("a", "b")
+    play.commit(tool_use.asked(play.run, "a", "send", "{}", Approval("It acts.")))
+    play.commit(tool_use.decided(play.run, play.run.task("a").epoch, "approved"))
+    assert play.running == ["a"]
 
 
 def test_pause_lets_running_tasks_finish_and_starts_no_more():

@@ -37,7 +37,7 @@ def advance(run: Run, limits: Limits, now: float) -> Run:
     """Start what can start, and hold the run if only its task cap is in the way."""
     run = _report_cut_calls(run)
     if not run.unread:
-        if run.hold is Hold.TASK_CAP and not ready(run.tasks):
+        if run.hold is Hold.TASK_CAP and not _only_new_tasks_are_ready(run):
             run = replace(run, hold=None)
         if run.active and not run.wrapping:
             run = _start_tasks(run, limits)
@@ -55,6 +55,12 @@ def _report_cut_calls(run: Run) -> Run:
                 Unsure(task.title, task.calling)
             )
     return run
+
+
+def _only_new_tasks_are_ready(run: Run) -> bool:
+    """One that has begun, and comes back from an approval, is within the cap already."""
+    tasks = ready(run.tasks)
+    return bool(tasks) and not any(task.epoch for task in tasks)
 
 
 def _is_wanted(run: Run) -> bool:
