@@ -7,7 +7,7 @@ from typing import get_args
 import structlog
 
 from agents.plan import Verdict
-from agents.runs import store, tool_use
+from agents.runs import approvals, store
 from agents.runs.engine import Engine
 from agents.runs.steering import Command
 from handlers.modes import SWITCH, Modes
@@ -55,7 +55,7 @@ class Buttons:
         if user != run.owner and user not in self._team.approvers:
             return await self._team.whisper(channel, user, NOT_YOURS, run.thread)
         request = int(action["value"])
-        if await self._engine.change(run_id, lambda run: tool_use.decided(run, request, verdict)):
+        if await approvals.decide(self._engine, run_id, request, verdict, user):
             log.info("decided", run=run_id, request=request, verdict=verdict, by=user)
             name = html.escape(await self._team.name(user), quote=False)
             return await self._retire(channel, message, f"{verdict.capitalize()} by {name}")

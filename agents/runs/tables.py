@@ -152,6 +152,20 @@ steps = Table(
     _column("message", Text),
 )
 
+# Who decided what. `step` is the number in `steps` that the call's output has, or will have.
+approvals = Table(
+    "approvals",
+    metadata,
+    _run_id(primary_key=True),
+    _column("request", Integer, primary_key=True),
+    _column("task", Text),
+    _column("step", Integer),
+    _column("verdict", Text),
+    _column("grant", Text),
+    _column("decided_by", Text),
+    _column("at", Double),
+)
+
 # The outbox. A row goes once its notice is delivered.
 notices = Table(
     "notices",
