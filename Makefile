@@ -9,7 +9,7 @@ export OBJECTIVE
 MAKEOVERRIDES :=
 MAKEFLAGS += --no-print-directory
 
-.PHONY: run test lint install install-local lock
+.PHONY: docs run test lint install install-local lock
 
 run: install
 	@target=$$($(BIN)/python -m bot.first_run --install-target) && $(MAKE) --silent $$target
@@ -23,6 +23,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: install
+	$(BIN)/python -m bot.operations.reference
 
 install: .venv/.installed
 install-local: .venv/.local

@@ -1,7 +1,8 @@
 """The command line. Each command imports what it needs, so that `--help` is instant."""
 
 import sys
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -11,6 +12,11 @@ if TYPE_CHECKING:
     from bot.settings import Settings
 
 T = TypeVar("T")
+
+STATES = ("working", "paused", "stopped", "answered", "failed", "dismissed")
+_NUMBER = click.IntRange(1, 2**31 - 1)
+_as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+_of_try = click.option("--try", "of_try", is_flag=True, help="Read the runs of `taskthread try`.")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -73,16 +79,104 @@ def try_(objective: tuple[str, ...], files: tuple[Path, ...], output: Path) -> N
     sys.exit(_run(command, quiet=True))
 
 
+@main.command()
+def setup() -> None:
+    """Create the Slack app, check your keys and write .env.
+
+    Each key is saved as soon as it passes, and all else in .env is kept. With a pipe for stdin,
+    it reads one answer a line.
+
+    Exit status: 0 ready to serve, 1 something is still to do, 2 a wrong setting.
+    """
+    with _explained():
+        from bot.operations.setup import setup
+
+        sys.exit(0 if setup() else 1)
+
+
+@main.command()
+def doctor() -> None:
+    """Check each part, and say how to mend what fails.
+
+    It checks Slack, the model, embeddings, Pinecone, the database, the sandbox and each MCP
+    server. It makes two small model calls, changes nothing, and works beside `serve`.
+
+    Exit status: 0 nothing failed, 1 something did.
+    """
+    with _explained():
+        from bot.operations.doctor import doctor
+
+        sys.exit(0 if doctor() else 1)
+
+
+@main.command()
+@click.option("--limit", type=_NUMBER, default=20, metavar="N", help="How many; 20 unless given.")
+@click.option("--state", type=click.Choice(STATES, case_sensitive=False), help="Only these.")
+@click.option("--channel", metavar="ID", help="Only this channel's, such as C0123ABCD.")
+@_as_json
+@_of_try
+def runs(limit: int, state: str | None, channel: str | None, as_json: bool, of_try: bool) -> None:
+    """List the latest runs, with their cost."""
+    with _explained():
+        from bot.operations import history
+
+        found = history.list_runs(_settings(), limit, state, channel, of_try=of_try)
+        (history.print_json if as_json else history.print_table)(found)
+
+
+@main.command()
+@click.argument("run", type=_NUMBER)
+@_as_json
+@_of_try
+def show(run: int, as_json: bool, of_try: bool) -> None:
+    """Print a run's whole trail.
+
+    RUN is a number from `taskthread runs`. The trail has its model calls, tool calls with their
+    arguments and outputs, approvals, steers, results and cost.
+    """
+    with _explained():
+        from bot.operations import history
+
+        found = history.find_run(_settings(), run, of_try=of_try)
+        (history.print_json if as_json else history.print_trail)(found)
+
+
+@main.command()
+@click.argument("folder", default=".", type=click.Path(path_type=Path))
+def backup(folder: Path) -> None:
+    """Copy the database and the runs' files, even while serving.
+
+    The copy becomes FOLDER, or a dated folder inside it if FOLDER exists; the default is the
+    current folder. Nothing is overwritten. The copy's path is printed.
+    """
+    with _explained():
+        from bot.operations.backup import backup
+
+        backup(_settings(), folder)
+
+
 def _run(command: Callable[["Settings"], Coroutine[Any, Any, T]], *, quiet: bool) -> T:
     import uvloop
 
+    with _explained():
+        return uvloop.run(command(_settings(quiet=quiet)))
+
+
+def _settings(*, quiet: bool = True) -> "Settings":
     from bot import logs
-    from bot.settings import Settings, SetupError
+    from bot.settings import Settings
+
+    settings = Settings.load()
+    logs.configure(settings.secrets, quiet=quiet)
+    return settings
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    from bot.settings import SetupError
 
     try:
-        settings = Settings.load()
-        logs.configure(settings.secrets, quiet=quiet)
-        return uvloop.run(command(settings))
+        yield
     except SetupError as error:
         click.echo(f"taskthread: {error}", err=True)
         sys.exit(2)

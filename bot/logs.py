@@ -12,10 +12,14 @@ class _Formatter(structlog.stdlib.ProcessorFormatter):
     secrets: Sequence[str] = ()
 
     def format(self, record: logging.LogRecord) -> str:
-        line = super().format(record)
-        for secret in self.secrets:
+        return redacted(super().format(record), self.secrets)
+
+
+def redacted(line: str, secrets: Sequence[str]) -> str:
+    for secret in secrets:
+        if len(secret) >= 8:  # "none" is no key
             line = line.replace(secret, "[hidden]")
-        return line
+    return line
 
 
 class _Stderr(logging.Handler):
@@ -26,6 +30,12 @@ class _Stderr(logging.Handler):
             print(self.format(record), file=sys.stderr, flush=True)
         except OSError:  # a full disk under the log must not take the process with it
             self.handleError(record)
+
+
+def silence() -> None:
+    """For commands that report each fault in their own words."""
+    configure((), quiet=True)
+    logging.disable()
 
 
 def configure(secrets: Sequence[str], *, quiet: bool) -> None:
@@ -49,7 +59,7 @@ def configure(secrets: Sequence[str], *, quiet: bool) -> None:
         cache_logger_on_first_use=True,
     )
     formatter = _Formatter(processor=render, foreign_pre_chain=shared)
-    formatter.secrets = [secret for secret in secrets if len(secret) >= 8]  # "none" is no key
+    formatter.secrets = secrets
     handler = _Stderr()
     handler.setFormatter(formatter)
     # Below WARNING, libraries log whole requests.

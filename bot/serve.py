@@ -5,20 +5,19 @@ import contextlib
 import logging
 import signal
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeVar
 
 import aiohttp
-import filelock
 import structlog
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 
 from agents.runs import channels, store
 from agents.runs.database import StorageError
 from bot import wiring
+from bot.operations import storage
 from bot.settings import LOCAL, Settings, SetupError
 from bot.threads.cards import Cards
 from bot.threads.delivery import Delivery
@@ -53,9 +52,9 @@ async def serve(settings: Settings) -> None:
 
 async def start(settings: Settings, stack: AsyncExitStack) -> None:
     bot_token, app_token = _tokens(settings)
-    url = settings.database_url
-    path = Path(url.removeprefix("sqlite:///")) if url else settings.data_dir / "taskthread.db"
-    stack.enter_context(_sole_use(path.expanduser().resolve()))
+    path = storage.path_of(settings)
+    wiring.make_folder(path.parent)
+    stack.enter_context(storage.sole_use(path))
     session = await stack.enter_async_context(aiohttp.ClientSession(trust_env=True))
     slack = Slack(session, bot_token, settings.slack_url.rstrip("/") + "/")
     me = await _checked("SLACK_BOT_TOKEN", lambda: Identity.of(slack))
@@ -63,7 +62,7 @@ async def start(settings: Settings, stack: AsyncExitStack) -> None:
     stack.push_async_callback(team.close)
 
     interface = Interface(partial(download, slack), [read_channel_tool(team)])
-    core = await stack.enter_async_context(wiring.open_core(settings, path.expanduser(), interface))
+    core = await stack.enter_async_context(wiring.open_core(settings, path, interface))
     try:
         first_start = await _recover(core, me)
     except StorageError as error:
@@ -84,25 +83,6 @@ def _tokens(settings: Settings) -> tuple[str, str]:
             "TASKTHREAD_MODEL=local for the small local model."
         )
     return settings.bot_token, settings.app_token
-
-
-@contextlib.contextmanager
-def _sole_use(path: Path) -> Iterator[None]:
-    wiring.make_folder(path.parent)
-    lock = filelock.FileLock(f"{path}.lock", blocking=False)
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise SetupError(
-            f"Another Taskthread is already running on {path}. Stop it first, or set "
-            "TASKTHREAD_DATA_DIR to another folder."
-        ) from None
-    except OSError as error:
-        raise SetupError(f"Cannot write beside {path}: {error.strerror}.") from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 async def _checked(setting: str, call: Callable[[], Awaitable[T]]) -> T:

@@ -147,9 +147,11 @@ class Settings(BaseModel):
 
     @classmethod
     def load(cls, environment: Mapping[str, str] = os.environ, file: Path = ENV_FILE) -> Self:
-        """The environment overrides the file. An empty value is an unset one."""
-        given = {name: _clean(value) for name, value in _read(file).items()}
-        given |= {name: _clean(value) for name, value in environment.items() if value.strip()}
+        return cls.parse(given_values(environment, file))
+
+    @classmethod
+    def parse(cls, given: Mapping[str, str]) -> Self:
+        """An empty value is an unset one."""
         forms = {field.alias or "": field.title for field in cls.model_fields.values()}
         for name in given.keys() - forms.keys():
             # A misspelt cap must not be ignored, but other programs' variables are not ours.
@@ -182,16 +184,24 @@ class Settings(BaseModel):
         return [value for name in hidden if (value := getattr(self, name))]
 
 
-def _clean(value: str) -> str:
+def given_values(
+    environment: Mapping[str, str] = os.environ, file: Path = ENV_FILE
+) -> dict[str, str]:
+    """The environment overrides the file."""
+    given = {name: clean(value) for name, value in _read(file).items()}
+    return given | {name: clean(value) for name, value in environment.items() if value.strip()}
+
+
+def clean(value: str) -> str:
     """Docker's `--env-file` keeps quotes, and a word processor curls them."""
     value = value.strip().strip("\u200b\ufeff")
     return quoted[1].strip() if (quoted := _QUOTED.fullmatch(value)) else value
 
 
 def _read(file: Path) -> dict[str, str]:
-    if not file.is_file():
-        return {}
     try:
+        if not file.is_file():
+            return {}
         data = file.read_bytes()
         text = data.decode(json.detect_encoding(data), "replace")  # any UTF, with or without a BOM
     except OSError as error:

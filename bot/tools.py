@@ -4,7 +4,6 @@ import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from agents.runs import channels, store
@@ -41,8 +40,7 @@ async def open_toolbox(
     hosted_search: bool,
 ) -> Toolbox:
     mcp = await _mcp_servers(settings.mcp_config, stack)
-    private = [path for path in (ENV_FILE, database.path, settings.mcp_config) if path]
-    sandbox = await find_sandbox(settings.data_dir, private)
+    sandbox = await find_sandbox(settings.data_dir, private_files(settings, database.path))
     # Each database numbers its runs from 1, and a new one must not inherit an old one's files.
     created = await database.run(lambda c: channels.moment(c, "created", time.time()))
     workspaces = Workspaces(settings.data_dir / "workspaces" / f"{created * 1000:.0f}")
@@ -67,11 +65,9 @@ async def open_toolbox(
     return Toolbox(workspaces, documents, interface.download, built_in, external)
 
 
-async def remove_old_workspaces(database: Database, workspaces: Workspaces, days: float) -> None:
-    before = time.time() - days * 86_400
-    for run_id in await workspaces.run_ids():
-        if await database.run(partial(store.at_rest_since, run_id=run_id, at=before)):
-            await workspaces.remove(run_id)
+def private_files(settings: Settings, database: Path | None) -> list[Path]:
+    """What no command may read, besides the data folder."""
+    return [path for path in (ENV_FILE, database, settings.mcp_config) if path]
 
 
 async def _mcp_servers(config: Path | None, stack: AsyncExitStack) -> McpServers | None:

@@ -28,8 +28,9 @@ from agents.runs.jobs import Jobs
 from agents.runs.migrations import NewerDatabase
 from agents.runs.run import Limits, Run
 from agents.runs.scheduler import Scheduler
+from bot.operations import retention
 from bot.settings import Settings, SetupError
-from bot.tools import Interface, open_toolbox, remove_old_workspaces
+from bot.tools import Interface, open_toolbox
 from bot.wording import Wording
 
 DEFAULT_EMBEDDING_MODEL = "text-embedding-3-small"
@@ -72,7 +73,7 @@ async def open_core(settings: Settings, path: Path, interface: Interface) -> Asy
             model, embedder = await _models(settings, client, stack)
         except (StorageError, NewerDatabase, LocalModelError, Refused) as error:
             raise SetupError(str(error)) from None
-        memory = Memory(database, embedder, _index(settings, database))
+        memory = Memory(database, embedder, open_index(settings, database))
         await memory.start()
         stack.push_async_callback(memory.close)
 
@@ -84,9 +85,8 @@ async def open_core(settings: Settings, path: Path, interface: Interface) -> Asy
         engine = Engine(database, scheduler, limits)
         caller = Caller(model, budget, settings.max_model_calls)
         scheduler.open(Jobs(engine, caller, memory, toolbox).perform)
-        sweep = partial(
-            remove_old_workspaces, database, toolbox.workspaces, settings.workspace_days
-        )
+        days = settings.workspace_days, settings.retention_days
+        sweep = partial(retention.sweep, database, toolbox.workspaces, *days)
         scheduler.every(SWEEP_SECONDS, sweep, now=True)
         stack.push_async_callback(scheduler.close)
 
@@ -110,12 +110,16 @@ async def _models(
     else:
         model = server.open_model(client, settings.model)
     stack.push_async_callback(model.close)
+    return model, await open_embedder(settings, client)
+
+
+async def open_embedder(settings: Settings, client: AsyncOpenAI) -> Embedder:
     if settings.uses_local_embedder:
-        return model, await LocalEmbedder.load()
-    return model, ServerEmbedder(client, settings.embedding_model or DEFAULT_EMBEDDING_MODEL)
+        return await LocalEmbedder.load()
+    return ServerEmbedder(client, settings.embedding_model or DEFAULT_EMBEDDING_MODEL)
 
 
-def _index(settings: Settings, database: Database) -> Index:
+def open_index(settings: Settings, database: Database) -> Index:
     if settings.pinecone_key:
         return PineconeIndex(settings.pinecone_key, settings.pinecone_host, settings.pinecone_index)
     return EmbeddedIndex(database)

@@ -29,9 +29,18 @@ class PineconeIndex:
         self._client: AsyncPinecone | None = None
         self._indexes: dict[str, AsyncIndex] = {}
 
+    def name(self, dimension: int) -> str:
+        return self._name or f"taskthread-{dimension}"
+
+    async def names(self) -> list[str]:
+        """The project's indexes. Unlike `open`, it creates none."""
+        self._client = self._client or await asyncio.to_thread(self._connect)
+        with _explained():
+            return [index.name async for index in self._client.indexes.list()]
+
     async def open(self, model: str, dimension: int) -> Space:
         self._client = self._client or await asyncio.to_thread(self._connect)
-        name = self._name or f"taskthread-{dimension}"
+        name = self.name(dimension)
         with _explained():
             index = await _find_or_create(self._client, name, dimension)
             # The SDK raises AttributeError for an index without exactly one dense field.

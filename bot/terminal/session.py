@@ -16,11 +16,12 @@ from prompt_toolkit.application import run_in_terminal
 
 from agents import context
 from agents.plan import TaskState, Verdict
-from agents.runs import notices, outbox, steering, tool_use
+from agents.runs import approvals, notices, outbox, steering
 from agents.runs.notices import Hold
 from agents.runs.run import ENDED, Attachment, Refused, Run, State
 from agents.runs.steering import Command, Said
 from bot import wiring
+from bot.operations import storage
 from bot.settings import Settings, SetupError
 from bot.terminal import files, keyboard
 from bot.terminal.screen import Screen, inert
@@ -55,9 +56,8 @@ async def attempt(
         )
     wiring.make_folder(settings.data_dir)
     # A database of its own, so that `try` works beside `serve` and never sees a channel's memory.
-    async with wiring.open_core(
-        settings, settings.data_dir / "try.db", Interface(files.read)
-    ) as core:
+    path = storage.path_of(settings, of_try=True)
+    async with wiring.open_core(settings, path, Interface(files.read)) as core:
         screen.say(core.memory)
         await core.budget.settle_abandoned(time.time() - ABANDONED_SECONDS, time.time())
         return await Session(core, screen, output).run(
@@ -126,7 +126,7 @@ class Session:
         """With nobody to reply, deny requests; and, once each, wrap up and answer a question."""
         if run.tasks_in(TaskState.ASKING):
             self._screen.say("Denied, since nobody is here to approve it.")
-            await self._decide("denied")
+            await self._decide("denied", "default")
         elif run.hold in (Hold.TASK_CAP, Hold.SPEND_CAP) and "wrap up" not in self._tried:
             self._tried.add("wrap up")
             await self._engine.obey(run.id, Command.WRAP_UP, time.time())
@@ -171,11 +171,11 @@ class Session:
         except Refused as refusal:
             self._screen.say(str(refusal))
 
-    async def _decide(self, verdict: Verdict) -> bool:
+    async def _decide(self, verdict: Verdict, by: str = "you") -> bool:
         """Decides the oldest open request, if there is one."""
         while self._requests:
-            decide = partial(tool_use.decided, request=self._requests.pop(0), verdict=verdict)
-            if await self._engine.change(self._run.id, decide):
+            request = self._requests.pop(0)
+            if await approvals.decide(self._engine, self._run.id, request, verdict, by):
                 return True
         return False
 

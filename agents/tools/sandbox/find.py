@@ -22,6 +22,7 @@ from agents.tools.sandbox.syscall_numbers import MACHINES
 
 log = structlog.get_logger()
 
+KINDS = (bubblewrap, sandlock)
 HOW_TO_GET_ONE = (
     "On Linux, install bubblewrap 0.8 or later and allow it user namespaces, or run `make install` "
     "on kernel 6.12 or later. See docs/sandbox.md."
@@ -32,9 +33,24 @@ async def find_sandbox(
     data: Path,
     private: Sequence[Path] = (),
     caps: Caps | None = None,
-    kinds: Sequence[Callable[[], Confinement]] = (bubblewrap, sandlock),
+    kinds: Sequence[Callable[[], Confinement]] = KINDS,
 ) -> Sandbox | None:
     """`data` is the data folder. `private` names other secrets on disk, such as `.env`."""
+    sandbox, reasons = await try_sandboxes(data, private, caps, kinds)
+    if sandbox:
+        log.info("The shell is on", sandbox=sandbox.name, **reasons)
+    else:
+        log.warning("The shell is off: no sandbox works here", fix=HOW_TO_GET_ONE, **reasons)
+    return sandbox
+
+
+async def try_sandboxes(
+    data: Path,
+    private: Sequence[Path],
+    caps: Caps | None = None,
+    kinds: Sequence[Callable[[], Confinement]] = KINDS,
+) -> tuple[Sandbox | None, dict[str, str]]:
+    """The first that works, and why those before it do not."""
     caps = caps or Caps()
     reasons = {}
     for kind in kinds:
@@ -44,10 +60,8 @@ async def find_sandbox(
         except (Unavailable, OSError) as reason:
             reasons[kind.__name__] = str(reason)
         else:
-            log.info("The shell is on", sandbox=confinement.name, **reasons)
-            return Sandbox(confinement, caps)
-    log.warning("The shell is off: no sandbox works here", fix=HOW_TO_GET_ONE, **reasons)
-    return None
+            return Sandbox(confinement, caps), reasons
+    return None, reasons
 
 
 def _set_up(kind: Callable[[], Confinement], private: Sequence[Path]) -> Confinement:

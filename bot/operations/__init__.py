@@ -1,0 +1,1 @@
+"""Setting Taskthread up, and looking after it."""

@@ -1,0 +1,90 @@
+"""`taskthread backup`: a folder that is itself a data folder, made while `serve` runs."""
+
+import os
+import shutil
+import sqlite3
+import stat
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+import click
+from sqlalchemy import Connection
+
+from agents.tools.folder import Folder, Parts
+from agents.tools.workspace import erase
+from bot.operations import storage
+from bot.settings import Settings, SetupError
+
+
+def backup(settings: Settings, place: Path) -> None:
+    workspaces = settings.data_dir / "workspaces"
+    try:
+        target = _target(place.absolute(), workspaces)
+        # Only a whole backup gets the name. The draft's mode is 700.
+        draft = Path(tempfile.mkdtemp(prefix=f".{target.name}.", dir=target.parent))
+        try:
+            with storage.snapshot(settings) as connection:
+                _copy_database(connection, draft / storage.FILE)
+            left_out = _copy_workspaces(Folder(workspaces.resolve()), draft / workspaces.name)
+            draft.rename(target)
+        finally:
+            erase(draft)
+    except (OSError, sqlite3.Error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise SetupError(
+            f"No backup was made in {place}: {cause}. Check that the folder above it exists, that "
+            "this user may write there, and that its disk has room."
+        ) from None
+    if left_out:
+        click.echo(f"Links, pipes and locked files that were left out: {left_out}", err=True)
+    click.echo(target)
+
+
+def _target(place: Path, workspaces: Path) -> Path:
+    if place.is_dir() and not (place / storage.FILE).exists():
+        place /= time.strftime("taskthread-backup-%Y%m%dT%H%M%SZ", time.gmtime())
+    if os.path.lexists(place):
+        raise SetupError(f"{place} exists, and a backup overwrites nothing. Give another name.")
+    if place.resolve().is_relative_to(workspaces.resolve()):
+        raise SetupError(f"A backup cannot be inside {workspaces}, which it copies.")
+    return place
+
+
+def _copy_database(connection: Connection, target: Path) -> None:
+    source = connection.connection.driver_connection
+    if not isinstance(source, sqlite3.Connection):
+        raise SetupError(
+            "The database is PostgreSQL: back it up with pg_dump, and copy the data folder."
+        )
+    target.touch(0o600)
+    with closing(sqlite3.connect(target)) as copy:
+        source.backup(copy)  # in one step: between steps, each write would make it start again
+        if copy.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+            raise SetupError("The database is damaged, so no backup was made. Keep the older ones.")
+
+
+def _copy_workspaces(source: Folder, target: Path) -> int:
+    """Returns how many entries it left out. Commands may be changing them meanwhile."""
+    target.mkdir(0o700)
+    left_out = 0
+    for parts, status in source.walk():
+        if stat.S_ISDIR(status.st_mode):
+            target.joinpath(*parts).mkdir(0o700, exist_ok=True)
+            left_out += not os.access(source.path.joinpath(*parts), os.R_OK | os.X_OK)
+        else:
+            left_out += not _copy_file(source, parts, status, target.joinpath(*parts))
+    return left_out
+
+
+def _copy_file(source: Folder, parts: Parts, status: os.stat_result, target: Path) -> bool:
+    try:
+        file = source.open(parts)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)  # deleted meanwhile
+    target.touch(0o600 | status.st_mode & stat.S_IXUSR)
+    with file, target.open("wb") as copy:
+        shutil.copyfileobj(file, copy)
+    os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
+    return True

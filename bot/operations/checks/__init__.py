@@ -1,0 +1,1 @@
+"""What `doctor` and `setup` ask of each part. No check changes anything."""
