@@ -4,12 +4,22 @@ display_information:
   background_color: "#1f3a5f"
 features:
   app_home:
-    home_tab_enabled: false
+    home_tab_enabled: true
     messages_tab_enabled: true
     messages_tab_read_only_enabled: false
   bot_user:
     display_name: Taskthread
     always_online: true
+  shortcuts:
+    - name: Run as objective
+      type: message
+      callback_id: run_as_objective
+      description: Start a run on this message
+  slash_commands:
+    - command: /taskthread
+      description: Runs, spend, settings and schedules
+      usage_hint: help | status | stop all | every weekday at 9:00 OBJECTIVE
+      should_escape: true
 oauth_config:
   scopes:
     bot:
@@ -24,6 +34,7 @@ oauth_config:
       - im:read
       - mpim:read
       - chat:write
+      - commands # /taskthread and the shortcut
       - files:read # attachments
       - files:write # what tasks share
       - reactions:read # stop reactions
@@ -32,7 +43,9 @@ oauth_config:
 settings:
   event_subscriptions:
     bot_events:
+      - app_home_opened
       - member_joined_channel
+      - member_left_channel # take a channel's runs off the leaver's home tab
       - message.channels
       - message.groups
       - message.im

@@ -21,11 +21,14 @@ from bot.operations import storage
 from bot.settings import LOCAL, Settings, SetupError
 from bot.threads.cards import Cards
 from bot.threads.delivery import Delivery
+from bot.threads.firing import Firings
 from bot.tools import Interface
 from bot.wiring import Core
 from handlers import app
 from handlers.attachments import download
+from handlers.commands.dispatch import Commands
 from handlers.history import read_channel_tool
+from handlers.layout import Figures
 from handlers.slack import Slack, SlackRefused, SlackUnsure
 from handlers.team import Identity, Team, channel_of
 
@@ -132,9 +135,15 @@ async def _warn_owners(core: Core, team: Team) -> None:
 async def _listen(
     core: Core, team: Team, app_token: str, first_start: float, stack: AsyncExitStack
 ) -> None:
-    bolt, catch_up = app.build(team, core.engine, first_start)
+    commands, wording = Commands(team), core.wording
+    stack.push_async_callback(commands.close)
+    figures = Figures(
+        wording.caps, wording.amount, lambda run: wording.card(run, time.time()).title
+    )
+    bolt, catch_up = app.build(team, core.engine, first_start, commands, figures)
     await catch_up.start(first_start)
     stack.push_async_callback(catch_up.close)
+    stack.callback(asyncio.create_task(Firings(team, core.engine, core.scheduler).serve()).cancel)
     opened = await _checked(
         "SLACK_APP_TOKEN", lambda: team.slack.call("apps.connections.open", token=app_token)
     )

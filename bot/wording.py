@@ -30,6 +30,8 @@ _MARKS = {
     TaskState.REPLACED: "−",
 }
 _ANSWER_TITLES = {"achieved": "Answer", "partial": "Answer, in part", "failed": "Not achieved"}
+LONG_SECONDS = 120  # of work, after which a run's owner has probably turned to something else
+_FOR_THE_OWNER = notices.Answer, notices.NoAnswer, notices.Question, notices.Held, notices.Request
 _OR_WRAP_UP = "or `wrap up` for an answer from what is done"
 
 
@@ -51,7 +53,7 @@ class Wording:
     def card(self, run: Run, now: float) -> Words:
         counted = [t for t in run.tasks if t.state not in (TaskState.DROPPED, TaskState.REPLACED)]
         done = f"{len(run.tasks_in(TaskState.DONE))} of {len(counted)} done" if counted else ""
-        cap = self._amount(self.caps.allowance(run.spend_cap) * run.spend_grants)
+        cap = self.amount(self.caps.allowance(run.spend_cap) * run.spend_grants)
         spend = f"{self._spent(run).removesuffix(' tokens')} of {cap}"
         title = _joined(_state(run), done, spend, duration(run.seconds(now)))
         numbers = {task.key: task.number for task in run.tasks}
@@ -125,7 +127,7 @@ class Wording:
                 )
             case Hold.SPEND_CAP:
                 title = "Paused at the spending cap"
-                more = self._amount(self.caps.allowance(run.spend_cap))
+                more = self.amount(self.caps.allowance(run.spend_cap))
                 body = (
                     f"This run has used {self._spent(run)}, and its next step could pass its cap. "
                     f"Reply `continue` for another {more}, {_OR_WRAP_UP}."
@@ -134,7 +136,7 @@ class Wording:
                 setting = "TASKTHREAD_DAILY_USD" if self.caps.price else "TASKTHREAD_DAILY_TOKENS"
                 title = "Paused at the daily cap"
                 body = (
-                    f"The next step could pass today's cap of {self._amount(self.caps.day)} for "
+                    f"The next step could pass today's cap of {self.amount(self.caps.day)} for "
                     f"all runs (`{setting}`). Reply `continue` after midnight UTC, {_OR_WRAP_UP}."
                 )
             case Hold.FAULT:
@@ -148,12 +150,16 @@ class Wording:
         return Words(title, body, buttons=buttons)
 
     def _spent(self, run: Run) -> str:
-        return self._amount(self.caps.spent(run.micros, run.tokens))
+        return self.amount(self.caps.spent(run.micros, run.tokens))
 
-    def _amount(self, amount: int) -> str:
+    def amount(self, amount: int) -> str:
         if self.caps.price is None:
             return f"{amount:,} tokens"
         return f"${amount / 1e6:,.3f}" if 0 < amount < 9_500 else f"${amount / 1e6:,.2f}"
+
+
+def calls_owner(notice: notices.Notice, run: Run, now: float) -> bool:
+    return isinstance(notice, _FOR_THE_OWNER) and run.seconds(now) > LONG_SECONDS
 
 
 def count(number: int, noun: str) -> str:

@@ -14,7 +14,7 @@ from handlers import text
 from handlers.attachments import attachments_of
 from handlers.modes import Modes
 from handlers.slack import Json, SlackRefused
-from handlers.team import NOT_A_MEMBER, Team
+from handlers.team import Team
 
 THREAD_FILES = 10  # the newest, from a thread that a run is started in
 FILES_ONLY = "(Files, with no message.)"
@@ -110,9 +110,7 @@ class Messages:
             return
         said = await self._from_member(said)
         earlier = [m for m in thread if float(m["ts"]) < said.at]
-        background = await text.transcript(self._team, earlier)
-        files = [f for m in await text.readable(self._team, earlier) for f in attachments_of(m)]
-        said = replace(said, files=(*files[-THREAD_FILES:], *said.files))
+        said, background = await in_context(self._team, said, earlier)
         if steering.command_in(said.text):
             raise Refused(NOTHING_RUNS)
         if not said.text:
@@ -176,8 +174,7 @@ class Messages:
             await self._engine.edit(run_id, await self._from_member(said))
 
     async def _from_member(self, said: Said) -> Said:
-        if not await self._team.is_member(said.author):
-            raise Refused(NOT_A_MEMBER)
+        await self._team.require_member(said.author)
         words = await text.plain(self._team, said.text)
         return replace(said, text=words or (FILES_ONLY if said.files else ""))
 
@@ -193,6 +190,13 @@ class Messages:
         thread, words = message.get("thread_ts") or ts, message.get("text", "")
         said = Said(key, thread, ts, message["user"], words, float(ts), text.digest(message))
         return replace(said, files=attachments_of(message))
+
+
+async def in_context(team: Team, said: Said, thread: list[Json]) -> tuple[Said, str]:
+    """An objective with its thread's files, and the thread as its background."""
+    files = [f for m in await text.readable(team, thread) for f in attachments_of(m)]
+    said = replace(said, files=(*files[-THREAD_FILES:], *said.files))
+    return said, await text.transcript(team, thread)
 
 
 def _place(

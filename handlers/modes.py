@@ -34,7 +34,7 @@ class Modes:
         crowded = crowded and not channel.startswith("D")
         if known and (known.chosen or known.mentions_only or not crowded):
             return known
-        return await self._change(
+        return await self.change(
             key, lambda old: old if old.chosen else replace(old, mentions_only=crowded)
         )
 
@@ -47,21 +47,21 @@ class Modes:
             is_new = at > old.joined_at + SAME_JOIN_SECONDS
             return replace(old, joined_at=at) if is_new else old
 
-        known = await self._change(known.id, join)
+        known = await self.change(known.id, join)
         if is_new:
             with contextlib.suppress(SlackRefused, SlackUnsure):
                 await self._team.slack.post(channel, **self._greeting(known))
 
     async def switch(self, channel: str, ts: str, user: str, value: str, at: float) -> None:
         wanted = value == "mentions"
-        known = await self._change(
+        known = await self.change(
             self._team.me.key(channel),
             lambda old: replace(old, mentions_only=wanted, chosen=True, mode_at=at),
         )
         message = self._greeting(known, f" Set by <@{user}>.")
         await self._team.slack.insist("chat.update", channel=channel, ts=ts, **message)
 
-    async def _change(self, key: str, change: Callable[[Channel], Channel]) -> Channel:
+    async def change(self, key: str, change: Callable[[Channel], Channel]) -> Channel:
         def work(connection: Connection) -> Channel:
             channel = change(channels.find(connection, key) or Channel(key, mentions_only=False))
             channels.save(connection, channel)

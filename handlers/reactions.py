@@ -66,6 +66,16 @@ class Reactions:
                         once = partial(inbox.record, entry=entry)
                         await self._engine.change(run_id, partial(stop, ts=ts), provided=once)
 
+    def standing(self, channel: str, thread: list[Json], at: float) -> list[Entry]:
+        """What to record, so that stop reactions from before a run do not stop it."""
+        return [
+            self._entry(channel, message["ts"], name, user, None, at)
+            for message in thread
+            for reaction in message.get("reactions", [])
+            if (name := _name(reaction["name"])) in STOP_ANYWHERE | STOP_ON_OBJECTIVE_OR_CARD
+            for user in reaction["users"]
+        ]
+
     async def _run_stopped(
         self, name: str, channel: str, ts: str, thread: str, at: float, ours: bool = False
     ) -> int | None:
@@ -92,7 +102,9 @@ class Reactions:
         thread: str | None = found["messages"][0].get("thread_ts")
         return thread
 
-    def _entry(self, channel: str, ts: str, name: str, user: str, run_id: int, at: float) -> Entry:
+    def _entry(
+        self, channel: str, ts: str, name: str, user: str, run_id: int | None, at: float
+    ) -> Entry:
         kind = "anywhere" if name in STOP_ANYWHERE else "central"  # history may use another alias
         return Entry(self._team.me.key(channel), f"stop {ts} {user} {kind}", run_id, Role.EVENT, at)
 

@@ -121,7 +121,7 @@ class Slack:
     async def _send(self, method: str, arguments: Json) -> AsyncSlackResponse:
         given = {name: value for name, value in arguments.items() if value is not None}
         # Only the methods that write accept JSON.
-        body: Json = {"json" if method.startswith("chat.") else "params": given}
+        body: Json = {"json" if method.startswith(("chat.", "views.")) else "params": given}
         try:
             async with asyncio.timeout(TIMEOUT_SECONDS):
                 return await self.client.api_call(method, **body)

@@ -8,6 +8,7 @@ from typing import Self
 
 from async_lru import alru_cache
 
+from agents.runs.run import Refused
 from handlers.slack import Json, Slack, SlackRefused, SlackUnsure
 
 NOT_A_MEMBER = (
@@ -48,6 +49,14 @@ class Identity:
         return f"{self.url}archives/{channel_of(key)}/p{ts.replace('.', '')}"
 
 
+@dataclass(frozen=True, slots=True)
+class Person:
+    member: bool
+    name: str
+    zone: str = ""
+    admin: bool = False
+
+
 def channel_of(key: str) -> str:
     return key.partition("-")[2]
 
@@ -71,11 +80,35 @@ class Team:
         return message.get("user_team") not in (None, self.me.team, self.me.enterprise)
 
     async def is_member(self, user: str) -> bool:
-        return user in self._allowed or (await self._user(user))[0]
+        return user in self._allowed or (await self._user(user)).member
+
+    async def require_member(self, user: str) -> None:
+        if not await self.is_member(user):
+            raise Refused(NOT_A_MEMBER)
+
+    async def person(self, user: str) -> Person:
+        """As Slack has them now, and not as they were a few minutes ago."""
+        self._user.cache_invalidate(user)
+        return await self._user(user)
+
+    async def has_bot(self, channel: str) -> bool:
+        info = await self._info(channel)
+        return bool(info and info.get("is_member", True))  # a direct message does not say
+
+    async def channels_of(self, user: str) -> set[str]:
+        """Of the private ones, Slack names only those that the bot is in too."""
+        kinds = "public_channel,private_channel,mpim"
+        listing = self.slack.listing("users.conversations", "channels", user=user, types=kinds)
+        return {info["id"] async for info in listing}
+
+    async def is_shut_out(self, user: str, channel: str) -> bool:
+        info = await self._info(channel)
+        private = info.get("is_private") and not info.get("is_im")
+        return bool(private) and channel not in await self.channels_of(user)
 
     async def name(self, user: str) -> str:
         """An outsider's name is text that they wrote, so it stays unknown."""
-        return (await self._user(user))[1] if await self.is_member(user) else "someone"
+        return (await self._user(user)).name if await self.is_member(user) else "someone"
 
     async def whisper(self, channel: str, user: str, text: str, thread: str | None = None) -> None:
         """Tell one person, if Slack can be reached. `text` must be our own."""
@@ -92,12 +125,21 @@ class Team:
         await self._whisper_once.cache_close()
         await self._user.cache_close()
 
-    async def _look_up(self, id: str) -> tuple[bool, str]:
+    async def _info(self, channel: str) -> Json:
+        """Empty if the bot cannot see it."""
+        try:
+            return dict((await self.slack.insist("conversations.info", channel=channel))["channel"])
+        except SlackRefused as refusal:
+            if refusal.code in ("channel_not_found", "not_in_channel"):
+                return {}
+            raise
+
+    async def _look_up(self, id: str) -> Person:
         try:
             user = (await self.slack.insist("users.info", user=id))["user"]
         except SlackRefused as refusal:
             if refusal.code in ("user_not_found", "user_not_visible"):
-                return False, id
+                return Person(False, id)
             raise
         enterprise = (user.get("enterprise_user") or {}).get("enterprise_id")
         ours = user.get("team_id") == self.me.team or (
@@ -105,4 +147,6 @@ class Team:
         )
         limited = any(user.get(f) for f in ("is_restricted", "is_ultra_restricted", "is_stranger"))
         name = user.get("profile", {}).get("display_name") or user.get("real_name") or id
-        return bool(ours) and not limited, name
+        member = (id in self._allowed or (ours and not limited)) and not user.get("deleted")
+        admin = ours and (user.get("is_admin") or user.get("is_owner"))
+        return Person(bool(member), name, user.get("tz") or "", bool(admin))

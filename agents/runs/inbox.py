@@ -57,6 +57,10 @@ def record_edit(connection: Connection, entry: Entry) -> bool:
     return True
 
 
+def forget(connection: Connection, channel: str, message: str) -> None:
+    connection.execute(delete(messages).where(_this), {"in_channel": channel, "message": message})
+
+
 def run_in(connection: Connection, channel: str, thread: str, at: float) -> int | None:
     """The thread's run. If it has none, its objective may be still to come, so leave a mark."""
     run_id = store.in_thread(connection, channel, thread)

@@ -151,7 +151,7 @@ def _waiting(run: Run) -> list[str]:
 
 def _answered(run: Run, answer: str, update: PlanUpdate) -> Run:
     outcome = update.outcome or ("partial" if run.wrapping else "achieved")
-    run = replace(_end(run, State.ANSWERED), answer=answer)
+    run = replace(_end(run, State.ANSWERED), answer=answer, outcome=outcome)
     return run.telling(notices.Answer(answer, outcome, run.recalled or ()))
 
 

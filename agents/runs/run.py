@@ -88,6 +88,7 @@ class Run:
     hold: Hold | None = None
     question: str = ""  # while set, no task starts
     answer: str = ""
+    outcome: str = ""  # of the answer
     unread: bool = False  # messages may have been missed: nothing starts until they are read
     wrapping: bool = False
     delayed: bool = False  # people have been told that the model is slow to come back

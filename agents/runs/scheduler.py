@@ -42,15 +42,18 @@ class Scheduler:
 
     def every(
         self, seconds: float, action: Callable[[], Awaitable[None]], *, now: bool = False
-    ) -> None:
+    ) -> Callable[[], None]:
+        """Returns what ends it."""
+
         async def tick() -> None:
             with contextlib.suppress(asyncio.CancelledError):
                 await action()
 
         first = datetime.now(UTC) + timedelta(seconds=0 if now else seconds)
-        self._scheduler.add_job(
+        job = self._scheduler.add_job(
             tick, IntervalTrigger(seconds=seconds, timezone=UTC), next_run_time=first
         )
+        return lambda: job.remove()
 
     async def _run(self, job: Job) -> None:
         if job not in self._wanted or self._wanted[job]:

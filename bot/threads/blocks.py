@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from agents.context import Recollection
 from bot.threads.markdown import Json, pages
-from bot.wording import Button, Words
+from bot.wording import Words
 from handlers.inert import escape, short
+from handlers.layout import actions, button, mrkdwn, section
 from handlers.team import Identity
 
 SECTION_LENGTH = 2_900
@@ -19,18 +20,26 @@ LABEL_LENGTH = 50
 def messages(words: Words, sources: str = "", *, plain: bool = False) -> list[Json]:
     """As many messages as the text takes, with the title on the first and the rest on the last."""
     contents = pages(words.body, plain=plain)
-    lists = [[_section(text) for text in _packed(lines, SECTION_LENGTH)] for lines in _lists(words)]
+    lists = [[section(text) for text in _packed(lines, SECTION_LENGTH)] for lines in _lists(words)]
     if len(contents) == 1 and len(words.body) < 1_000 and lists:
         contents[0] += lists.pop(0)
     contents = contents + lists or [[]]
     if words.title:
-        contents[0].insert(0, _section(f"*{short(words.title, TITLE_LENGTH)}*"))
-    if footer := [_mrkdwn(text) for text in (short(words.footer, FOOTER_LENGTH), sources) if text]:
+        contents[0].insert(0, section(f"*{short(words.title, TITLE_LENGTH)}*"))
+    if footer := [mrkdwn(text) for text in (short(words.footer, FOOTER_LENGTH), sources) if text]:
         contents[-1].append({"type": "context", "elements": footer})
     if words.buttons:
-        contents[-1].append({"type": "actions", "elements": list(map(_button, words.buttons))})
+        contents[-1].append(actions(*(button(*one) for one in words.buttons)))
     notification = short(f"{words.title}\n{words.body[:TITLE_LENGTH]}", TITLE_LENGTH) or "…"
     return [{"text": notification, "blocks": blocks} for blocks in contents]
+
+
+def mentioning(user: str, messages: list[Json]) -> list[Json]:
+    """The first message's title gains a mention: the only one that a run's thread gets from us."""
+    first, *rest = messages
+    title, *blocks = first["blocks"]
+    title = section(f"<@{user}> {title['text']['text']}")
+    return [{"text": f"<@{user}> {first['text']}", "blocks": [title, *blocks]}, *rest]
 
 
 def card(words: Words) -> Json:
@@ -70,17 +79,3 @@ def _packed(lines: list[str], most: int) -> Iterator[str]:
         text = f"{text}\n{line}" if text else line
     if text:
         yield text
-
-
-def _mrkdwn(text: str) -> Json:
-    return {"type": "mrkdwn", "text": text, "verbatim": True}
-
-
-def _section(text: str) -> Json:
-    return {"type": "section", "text": _mrkdwn(text)}
-
-
-def _button(button: Button) -> Json:
-    label = {"type": "plain_text", "text": button.label}
-    value = {"value": button.value} if button.value else {}
-    return {"type": "button", "action_id": button.action, "text": label, **value}

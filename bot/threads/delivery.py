@@ -18,7 +18,7 @@ from bot.threads import blocks
 from bot.threads.cards import Cards
 from bot.threads.posting import Poster, ThreadGone
 from bot.threads.uploads import upload
-from bot.wording import Wording
+from bot.wording import Wording, calls_owner
 from handlers.slack import Json, SlackRefused, SlackUnsure
 from handlers.team import Team, channel_of
 
@@ -154,8 +154,12 @@ class Delivery:
             recalled = await self._engine.database.run(lambda c: context.look_up(c, words.recalled))
             sources = blocks.sources(recalled, run.channel, self._team.me)
         if len(words.body) > RENDER_IN_THREAD:
-            return await asyncio.to_thread(blocks.messages, words, sources, plain=plain)
-        return blocks.messages(words, sources, plain=plain)
+            messages = await asyncio.to_thread(blocks.messages, words, sources, plain=plain)
+        else:
+            messages = blocks.messages(words, sources, plain=plain)
+        if calls_owner(notice, run, time.time()):
+            return blocks.mentioning(run.owner, messages)
+        return messages
 
     async def _give_up(self, run: Run, item: Pending, code: str) -> None:
         """Stop the run and tell its owner. Its notices keep, for when someone resumes it."""

@@ -10,6 +10,11 @@ from handlers.team import Team, channel_of
 EVENT_TYPE = "taskthread_notice"  # Slack silently drops a type that has a dot
 
 
+def label(name: str) -> Json:
+    """The metadata by which a post can be looked up."""
+    return {"event_type": EVENT_TYPE, "event_payload": {"id": name}}
+
+
 class ThreadGone(Exception):
     pass
 
@@ -27,7 +32,7 @@ class Poster:
     async def post(self, run: Run, name: str, urgent: bool, message: Json) -> str:
         """The message's ts. Its `name` travels with it, so that it can be looked up."""
         channel = channel_of(run.channel)
-        metadata = {"event_type": EVENT_TYPE, "event_payload": {"id": f"{run.thread} {name}"}}
+        metadata = label(f"{run.thread} {name}")
         if run.id in self._in_doubt:
             found = await self._look_up(channel, run.thread, metadata)
             self._in_doubt.discard(run.id)
@@ -53,20 +58,24 @@ class Poster:
             raise ThreadGone if refusal.code == "thread_not_found" else refusal from None
         return ts
 
+    async def in_channel(self, channel: str, oldest: str, metadata: Json) -> str | None:
+        """The ts of such a post outside any thread, if one was made after `oldest`."""
+        listing = self._slack.listing(
+            "conversations.history",
+            "messages",
+            channel=channel,
+            oldest=oldest,
+            include_all_metadata=True,
+        )
+        return self._among([message async for message in listing], metadata)
+
     async def _look_up(self, channel: str, thread: str, metadata: Json) -> str | None:
         try:
             return self._among(await self._slack.thread(channel, thread), metadata)
         except SlackRefused as refusal:
             if refusal.code != "thread_not_found":
                 raise
-        listing = self._slack.listing(
-            "conversations.history",
-            "messages",
-            channel=channel,
-            oldest=thread,
-            include_all_metadata=True,
-        )
-        if stray := self._among([message async for message in listing], metadata):
+        if stray := await self.in_channel(channel, thread, metadata):
             await self._delete(channel, stray)
         raise ThreadGone
 

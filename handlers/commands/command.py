@@ -8,7 +8,7 @@ from handlers.slack import Json
 
 @dataclass(frozen=True, slots=True)
 class Asked:
-    """By a member: nobody else gets this far."""
+    """By a member, in a channel that the bot is in, unless its `Subcommand` says otherwise."""
 
     channel: str  # Slack's id
     user: str
@@ -25,6 +25,8 @@ class Subcommand:
     usage: str  # for help, such as "remember TEXT"
     summary: str
     respond: Respond
+    anyone: bool = False  # guests and outsiders too
+    anywhere: bool = False  # also where the bot is not
 
 
 @dataclass(frozen=True, slots=True)

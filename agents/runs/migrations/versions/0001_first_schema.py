@@ -71,6 +71,7 @@ def upgrade() -> None:
         sa.Column("grants", sa.JSON(), nullable=False),
         sa.Column("shared", sa.JSON(), nullable=False),
         sa.Column("recalled", sa.JSON(), nullable=False),
+        sa.Column("outcome", sa.Text(), nullable=False),
         sa.Column("question", sa.Text(), nullable=False),
         sa.Column("objective", sa.Text(), nullable=False),
         sa.Column("background", sa.Text(), nullable=False),
@@ -86,6 +87,9 @@ def upgrade() -> None:
         sqlite_where=sa.text("busy_since IS NOT NULL OR unread"),
         postgresql_where=sa.text("busy_since IS NOT NULL OR unread"),
     )
+    op.create_index("ix_runs_channel_age", "runs", ["channel", "created_at"], unique=False)
+    op.create_index("ix_runs_channel_state", "runs", ["state", "channel"], unique=False)
+    op.create_index("ix_runs_owner_age", "runs", ["owner", "created_at"], unique=False)
     op.create_index("ix_runs_state", "runs", ["state", "owner"], unique=False)
     op.create_index("ix_runs_thread", "runs", ["channel", "thread"], unique=False)
     op.create_index(
@@ -190,6 +194,33 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(("ix_notices_run_id"), "notices", ["run_id"], unique=False)
+    op.create_table(
+        "schedules",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("objective", sa.Text(), nullable=False),
+        sa.Column("cron", sa.Text(), nullable=False),
+        sa.Column("zone", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("next_at", sa.Double(), nullable=False),
+        sa.Column("posting_since", sa.Double(), nullable=True),
+        sa.Column("last_run", sa.Integer(), nullable=True),
+        sa.Column("answered_run", sa.Integer(), nullable=True),
+        sa.Column("judged", sa.Boolean(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("cause", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["answered_run"], ["runs.id"], ondelete="SET NULL"),
+        sa.ForeignKeyConstraint(["last_run"], ["runs.id"], ondelete="SET NULL"),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(("ix_schedules_answered_run"), "schedules", ["answered_run"], unique=False)
+    op.create_index(("ix_schedules_channel"), "schedules", ["channel"], unique=False)
+    op.create_index("ix_schedules_due", "schedules", ["state", "next_at"], unique=False)
+    op.create_index(("ix_schedules_last_run"), "schedules", ["last_run"], unique=False)
+    op.create_index(("ix_schedules_owner"), "schedules", ["owner"], unique=False)
     op.create_table(
         "steers",
         sa.Column("run_id", sa.Integer(), nullable=False),

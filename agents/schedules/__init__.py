@@ -1,0 +1,1 @@
+"""Recurring objectives: when they are due, and what became of their firings."""
