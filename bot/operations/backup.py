@@ -1,13 +1,14 @@
 """`taskthread backup`: a folder that is itself a data folder, made while `serve` runs."""
 
+import errno
 import os
-import shutil
 import sqlite3
 import stat
 import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
+from typing import BinaryIO
 
 import click
 from sqlalchemy import Connection
@@ -38,7 +39,7 @@ def backup(settings: Settings, place: Path) -> None:
             "this user may write there, and that its disk has room."
         ) from None
     if left_out:
-        click.echo(f"Links, pipes and locked files that were left out: {left_out}", err=True)
+        click.echo(f"Links, pipes, and locked or very deep files left out: {left_out}", err=True)
     click.echo(target)
 
 
@@ -68,13 +69,16 @@ def _copy_database(connection: Connection, target: Path) -> None:
 def _copy_workspaces(source: Folder, target: Path) -> int:
     """Returns how many entries it left out. Commands may be changing them meanwhile."""
     target.mkdir(0o700)
-    left_out = 0
+    left_out, longest = 0, os.pathconf(target, "PC_PATH_MAX")
     for parts, status in source.walk():
-        if stat.S_ISDIR(status.st_mode):
-            target.joinpath(*parts).mkdir(0o700, exist_ok=True)
+        copy = target.joinpath(*parts)
+        if len(os.fsencode(copy)) >= longest:  # or one task could make every backup fail
+            left_out += 1
+        elif stat.S_ISDIR(status.st_mode):
+            copy.mkdir(0o700, exist_ok=True)
             left_out += not os.access(source.path.joinpath(*parts), os.R_OK | os.X_OK)
         else:
-            left_out += not _copy_file(source, parts, status, target.joinpath(*parts))
+            left_out += not _copy_file(source, parts, status, copy)
     return left_out
 
 
@@ -85,6 +89,19 @@ def _copy_file(source: Folder, parts: Parts, status: os.stat_result, target: Pat
         return isinstance(error, FileNotFoundError)  # deleted meanwhile
     target.touch(0o600 | status.st_mode & stat.S_IXUSR)
     with file, target.open("wb") as copy:
-        shutil.copyfileobj(file, copy)
+        _copy_data(file, copy, status.st_size)
     os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
     return True
+
+
+def _copy_data(file: BinaryIO, copy: BinaryIO, size: int) -> None:
+    """Holes stay holes: a workspace's cap does not count them, so filled they could fill a disk."""
+    try:
+        while copy.tell() < size:
+            copy.seek(file.seek(copy.tell(), os.SEEK_DATA))
+            if not copy.write(file.read(2**20)):
+                break
+    except OSError as error:
+        if error.errno != errno.ENXIO:  # no more data
+            raise
+    copy.truncate(os.fstat(file.fileno()).st_size if copy.tell() < size else copy.tell())

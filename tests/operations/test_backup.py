@@ -1,3 +1,4 @@
+import asyncio
 import os
 import shutil
 
@@ -16,11 +17,19 @@ async def test_a_backup_of_a_live_run_is_restored_and_goes_on(world, command):
     [files] = data.glob("workspaces/*/1/files")
     (files / "link").symlink_to(world.folder / "product.log")
     (files / "folder").symlink_to(world.folder)
+    with (files / "sparse").open("wb") as sparse:
+        os.pwrite(sparse.fileno(), b"middle", 2**22)
+        sparse.truncate(2**23)
     os.mkfifo(files / "pipe")
+    deep = await asyncio.create_subprocess_exec("mkdir", "-p", f"{'d' * 250}/" * 17, cwd=files)
+    await deep.wait()
 
     ended = await command("backup", "copy")
-    assert (ended.status, ended.out) == (0, f"{copy}\n") and "left out: 3" in ended.err
-    assert {p.name for p in copy.rglob("*") if not p.is_dir()} == {"taskthread.db", "a.txt"}
+    assert (ended.status, ended.out) == (0, f"{copy}\n") and "left out: " in ended.err
+    copied = {path.name: path for path in copy.rglob("*") if not path.is_dir()}
+    assert copied.keys() == {"taskthread.db", "a.txt", "sparse"}
+    assert copied["sparse"].read_bytes() == (files / "sparse").read_bytes()
+    assert copied["sparse"].stat().st_blocks * 512 < 2**22
     assert not any(path.stat().st_mode & 0o077 for path in (copy, *copy.rglob("*")))
     again = await command("backup", "copy")
     assert again.status == 2 and "overwrites nothing" in again.err

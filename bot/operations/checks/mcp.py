@@ -3,9 +3,10 @@
 import asyncio
 
 from agents.tools.mcp.config import McpConfigError, ServerConfig, load_config
-from agents.tools.mcp.limits import Limits
 from bot.operations.checks.finding import SECONDS, Check, Finding
 from bot.settings import Settings, SetupError
+
+START_SECONDS = 20
 
 
 def checks(settings: Settings) -> list[Check]:
@@ -17,7 +18,7 @@ def checks(settings: Settings) -> list[Check]:
         return [_known(Finding("note", "No servers. TASKTHREAD_MCP_CONFIG names a file of them."))]
     fix = f"Check its entry in {settings.mcp_config}."
     return [
-        Check(f"MCP {name}", _server(config, fix), fix, Limits().connect + SECONDS)
+        Check(f"MCP {name}", _server(config, fix), fix, START_SECONDS + SECONDS)
         for name, config in servers.items()
     ]
 
@@ -31,11 +32,14 @@ async def _server(config: ServerConfig, fix: str) -> Finding:
 
     connection = Connection(config)
     try:
-        async with asyncio.timeout(Limits().connect):
+        async with asyncio.timeout(START_SECONDS):
             page = await (await connection.client()).list_tools()
     except Exception as error:
         await connection.close()  # which collects the last that it wrote
+        if isinstance(error, TimeoutError):
+            fix += " If npx or uvx is still installing it, try again."
         raise SetupError(f"It does not answer ({connection.explain(error)}). {fix}") from None
-    await connection.close()
+    finally:
+        await connection.close()
     more = " or more" if page.next_cursor else ""
     return Finding("ok", f"Answers (tools: {len(page.tools)}{more})")
