@@ -30,11 +30,39 @@ def serve() -> None:
     """Run the bot in Slack until it is interrupted."""
 
     async def command(settings: "Settings") -> None:
-        from bot.serve import serve
+        from bot import process, serve
 
-        await serve(settings)
+        await process.until_signalled(serve.start, settings)
 
     _run(command, quiet=False)
+
+
+@main.command()
+def worker() -> None:
+    """Run jobs for a `serve` on the same PostgreSQL, with no connection to Slack."""
+
+    async def command(settings: "Settings") -> None:
+        from bot import process, serve
+
+        await process.until_signalled(serve.start_worker, settings)
+
+    _run(command, quiet=False)
+
+
+@main.command("migrate-to")
+@click.argument("url")
+def migrate_to(url: str) -> None:
+    """Move this installation from SQLite to the empty PostgreSQL database at URL.
+
+    Stop `serve` first. The copy is verified, and the SQLite file is kept.
+    """
+
+    async def command(settings: "Settings") -> None:
+        from bot.operations.migrate import migrate
+
+        click.echo(migrate(settings, url))
+
+    _run(command, quiet=True)
 
 
 @main.command("try")

@@ -1,22 +1,21 @@
-"""`taskthread serve`: the bot in Slack, over Socket Mode."""
+"""`taskthread serve`, the bot in Slack; and `taskthread worker`, which only runs its jobs."""
 
 import asyncio
 import contextlib
-import logging
-import signal
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack
 from functools import partial
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import TypeVar
 
 import aiohttp
 import structlog
-from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
+from slack_bolt.async_app import AsyncApp
 
 from agents.runs import channels, store
 from agents.runs.database import StorageError
-from bot import wiring
+from bot import monitor, process, receiving, wiring
 from bot.operations import storage
 from bot.settings import LOCAL, Settings, SetupError
 from bot.threads.cards import Cards
@@ -26,6 +25,7 @@ from bot.tools import Interface
 from bot.wiring import Core
 from handlers import app
 from handlers.attachments import download
+from handlers.catch_up import CatchUp
 from handlers.commands.dispatch import Commands
 from handlers.history import read_channel_tool
 from handlers.layout import Figures
@@ -35,57 +35,123 @@ from handlers.team import Identity, Team, channel_of
 log = structlog.get_logger()
 T = TypeVar("T")
 
-PULSE_SECONDS = 5
-
-
-async def serve(settings: Settings) -> None:
-    """Runs until SIGTERM or SIGINT. Whatever is under way then goes on at the next start."""
-    main = asyncio.current_task()
-    assert main
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(
-            number, lambda: main.cancelling() or main.cancel()
-        )
-    with contextlib.suppress(asyncio.CancelledError):
-        async with AsyncExitStack() as stack:
-            await start(settings, stack)
-            await asyncio.Event().wait()
-    log.info("stopped")
-
 
 async def start(settings: Settings, stack: AsyncExitStack) -> None:
-    bot_token, app_token = _tokens(settings)
-    path = storage.path_of(settings)
-    wiring.make_folder(path.parent)
-    stack.enter_context(storage.sole_use(path))
-    session = await stack.enter_async_context(aiohttp.ClientSession(trust_env=True))
-    slack = Slack(session, bot_token, settings.slack_url.rstrip("/") + "/")
-    me = await _checked("SLACK_BOT_TOKEN", lambda: Identity.of(slack))
-    team = Team(slack, me, settings.allowed_users, settings.approvers)
-    stack.push_async_callback(team.close)
-
-    interface = Interface(partial(download, slack), [read_channel_tool(team)])
-    core = await stack.enter_async_context(wiring.open_core(settings, path, interface))
-    try:
-        first_start = await _recover(core, me)
-    except StorageError as error:
-        raise SetupError(str(error)) from None
-    await _deliver(core, team, stack)
-    await _listen(core, team, app_token, first_start, stack)
-    unit = "dollars" if core.budget.caps.price else "tokens, since the model's price is unknown"
-    log.info("ready", team=me.team, model=core.model, memory=core.memory, caps_in=unit)
-
-
-def _tokens(settings: Settings) -> tuple[str, str]:
-    if not (settings.bot_token and settings.app_token):
+    if not settings.bot_token or not (settings.app_token or settings.signing_secret):
         name = "SLACK_APP_TOKEN" if settings.bot_token else "SLACK_BOT_TOKEN"
         raise SetupError(f"{name} is not set. Put it in .env; docs/slack.md says where to get it.")
+    core, team = await _open(settings, stack, may_lead=True)
+    assert team
+    deliver(core, team)
+    firings = Firings(team.only_while(core.scheduler.leads), core.engine, core.scheduler)
+    core.scheduler.lead(firings.serve)
+    bolt, catch_up = await handle(core, team, settings.signing_secret, stack)
+    checks: dict[str, monitor.Check] = {"scheduler": core.scheduler.is_alive}
+    if token := settings.app_token:
+        opened = await _checked(
+            "SLACK_APP_TOKEN", lambda: team.slack.call("apps.connections.open", token=token)
+        )
+        checks["socket"] = await receiving.by_socket(bolt, catch_up, token, opened["url"], stack)
+    else:
+        await receiving.by_http(bolt, catch_up, settings.http_address, core.scheduler, stack)
+    pulse = partial(_pulse, core, team, catch_up, checks.get("socket"))
+    core.scheduler.every(process.PULSE_SECONDS, pulse)
+    await _ready(settings, core, checks, stack)
+
+
+async def start_worker(settings: Settings, stack: AsyncExitStack) -> None:
+    if not settings.is_shared:
+        raise SetupError(
+            "A worker shares its database with `serve`: set TASKTHREAD_DATABASE_URL to PostgreSQL."
+        )
+    core, _ = await _open(settings, stack, may_lead=False)
+
+    async def pulse() -> None:
+        with contextlib.suppress(StorageError):
+            await process.pulse(core)
+
+    core.scheduler.every(process.PULSE_SECONDS, pulse)
+    await _ready(settings, core, {"scheduler": core.scheduler.is_alive}, stack)
+
+
+async def handle(
+    core: Core, team: Team, signing_secret: str | None, stack: AsyncExitStack
+) -> tuple[AsyncApp, CatchUp]:
+    first_start = await core.engine.database.run(
+        lambda connection: channels.moment(connection, "first start", team.me.now())
+    )
+    commands, wording = Commands(team), core.wording
+    stack.push_async_callback(commands.close)
+    figures = Figures(
+        wording.caps, wording.amount, lambda run: wording.card(run, time.time()).title
+    )
+    bolt, catch_up = app.build(team, core.engine, first_start, commands, figures, signing_secret)
+    await catch_up.start(first_start, core.scheduler.leads)
+    stack.push_async_callback(catch_up.close)
+    return bolt, catch_up
+
+
+def deliver(core: Core, team: Team) -> None:
+    """One process does all the posting, which keeps each thread's order and Slack's limits."""
+    team = team.only_while(core.scheduler.leads)
+
+    async def duty() -> None:
+        cards = Cards(team.slack, core.engine, core.wording)
+        delivery = Delivery(team, core.engine, core.wording, cards)
+        with (
+            watching(core.engine.watchers, delivery.changed, cards.changed),
+            watching(core.budget.watchers, cards.touch),
+        ):
+            try:
+                await delivery.start()
+                await cards.serve()
+            finally:
+                await delivery.close()
+
+    core.scheduler.lead(duty)
+
+
+@contextlib.contextmanager
+def watching(watchers: list[T], *more: T) -> Iterator[None]:
+    watchers += more
+    try:
+        yield
+    finally:
+        for watcher in more:
+            watchers.remove(watcher)
+
+
+async def _open(
+    settings: Settings, stack: AsyncExitStack, *, may_lead: bool
+) -> tuple[Core, Team | None]:
     if not settings.has_server and settings.model != LOCAL:
         raise SetupError(
             "OPENAI_API_KEY is not set. Set it, or OPENAI_BASE_URL for a compatible server, or "
             "TASKTHREAD_MODEL=local for the small local model."
         )
-    return settings.bot_token, settings.app_token
+    if isinstance(path := settings.database, Path):
+        wiring.make_folder(path.parent)
+        stack.enter_context(storage.sole_use(path))
+    team, interface = None, Interface(None)
+    if settings.bot_token:
+        session = await stack.enter_async_context(aiohttp.ClientSession(trust_env=True))
+        slack = Slack(session, settings.bot_token, settings.slack_url.rstrip("/") + "/")
+        me = await _checked("SLACK_BOT_TOKEN", lambda: Identity.of(slack))
+        team = Team(slack, me, settings.allowed_users, settings.approvers)
+        stack.push_async_callback(team.close)
+        interface = Interface(partial(download, slack), [read_channel_tool(team)])
+    opened = wiring.open_core(settings, settings.database, interface, may_lead=may_lead)
+    core = await stack.enter_async_context(opened)
+    await process.take_over(core)
+    return core, team
+
+
+async def _ready(
+    settings: Settings, core: Core, checks: dict[str, monitor.Check], stack: AsyncExitStack
+) -> None:
+    await monitor.start(settings, core.engine.database, checks, stack)
+    unit = "dollars" if core.budget.caps.price else "tokens, since the model's price is unknown"
+    log.info("ready", model=core.model, memory=core.memory, caps_in=unit)
 
 
 async def _checked(setting: str, call: Callable[[], Awaitable[T]]) -> T:
@@ -102,78 +168,15 @@ async def _checked(setting: str, call: Callable[[], Awaitable[T]]) -> T:
             await asyncio.sleep(2)
 
 
-async def _recover(core: Core, me: Identity) -> float:
-    """Take over from the last process. Returns when the installation first started."""
-    now = time.time()
-    first_start, alive_at = await core.engine.database.run(
-        lambda c: (channels.moment(c, "first start", me.now()), channels.moment(c, "alive", now))
-    )
-    died_by = min(now, alive_at + PULSE_SECONDS)
-    await core.budget.settle_abandoned(float("inf"), died_by)
-    await core.engine.recover(died_by)
-    return first_start
-
-
-async def _deliver(core: Core, team: Team, stack: AsyncExitStack) -> None:
-    cards = Cards(team.slack, core.engine, core.wording)
-    delivery = Delivery(team, core.engine, core.wording, cards)
-    core.engine.watchers += [delivery.changed, cards.changed]
-    core.budget.watchers.append(cards.touch)
-    stack.callback(asyncio.create_task(cards.serve()).cancel)
-    await delivery.start()
-    stack.push_async_callback(delivery.close)
-
-
-async def _warn_owners(core: Core, team: Team) -> None:
-    """The outbox is on the disk too, so runs that cannot be saved would go silent."""
-    with contextlib.suppress(StorageError):
-        for run_id in await core.engine.database.run(store.interrupted):
-            run = await core.engine.load(run_id)
-            await team.cannot_save(channel_of(run.channel), run.owner, run.thread)
-
-
-async def _listen(
-    core: Core, team: Team, app_token: str, first_start: float, stack: AsyncExitStack
-) -> None:
-    commands, wording = Commands(team), core.wording
-    stack.push_async_callback(commands.close)
-    figures = Figures(
-        wording.caps, wording.amount, lambda run: wording.card(run, time.time()).title
-    )
-    bolt, catch_up = app.build(team, core.engine, first_start, commands, figures)
-    await catch_up.start(first_start)
-    stack.push_async_callback(catch_up.close)
-    stack.callback(asyncio.create_task(Firings(team, core.engine, core.scheduler).serve()).cancel)
-    opened = await _checked(
-        "SLACK_APP_TOKEN", lambda: team.slack.call("apps.connections.open", token=app_token)
-    )
-    handler = AsyncSocketModeHandler(
-        bolt, app_token, logging.getLogger("slack_sdk"), ping_interval=5
-    )
-    socket = handler.client
-    socket.wss_uri = opened["url"]
-
-    async def on_frame(_: object, frame: dict[str, Any], raw: str | None) -> None:
-        if frame.get("type") == "hello":
-            catch_up.request()
-
-    async def pulse() -> None:
-        if not (connected := await socket.is_connected()):
-            socket.wss_uri = None  # the SDK would retry an expired address for ever
-        try:
-            await core.engine.database.run(lambda c: channels.set_moment(c, "alive", time.time()))
-            if connected:
-                await catch_up.listening()
-        except StorageError as error:
-            log.error(str(error))
-            await _warn_owners(core, team)
-
-    async def hang_up() -> None:
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(socket.close(), 1)
-        await socket.aiohttp_client_session.close()
-
-    socket.message_listeners.append(on_frame)
-    stack.push_async_callback(hang_up)
-    core.scheduler.every(PULSE_SECONDS, pulse)
-    await socket.connect()
+async def _pulse(core: Core, team: Team, catch_up: CatchUp, is_open: monitor.Check | None) -> None:
+    listening = is_open is not None and await is_open()
+    try:
+        await process.pulse(core)
+        await catch_up.pulse(listening=listening)
+    except StorageError as error:
+        log.error(str(error))
+        # The outbox is on the disk too, so runs that cannot be saved would go silent.
+        with contextlib.suppress(StorageError):
+            for run_id in await core.engine.database.run(store.interrupted):
+                run = await core.engine.load(run_id)
+                await team.cannot_save(channel_of(run.channel), run.owner, run.thread)

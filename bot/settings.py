@@ -13,7 +13,7 @@ import platformdirs
 from dotenv.parser import parse_stream
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-LOCAL = "local"
+LOCAL, OFF = "local", "off"
 ENV_FILE = Path(".env")
 _QUOTED = re.compile(r"""["'“”‘’„](.*)["'“”‘’]""")
 
@@ -41,6 +41,17 @@ def _url(default: str | None, name: str, meaning: str) -> Any:
     return _setting(default, name, meaning, form, pattern=r"^https?://[^\s/]+(/\S*)?$")
 
 
+def _address(default: str | None, name: str, meaning: str, also: str = "") -> Any:
+    form = "a host and a port, such as 127.0.0.1:8080"
+    return _setting(
+        default,
+        name,
+        meaning,
+        form,
+        pattern=rf"^(([^\s/]*:)?[1-5]?\d{{1,4}}|[^\s/]*:6[0-5]\d{{3}}{also})$",
+    )
+
+
 def _key(name: str, meaning: str, prefix: str = "") -> Any:
     start = f" that starts with {prefix}" if prefix else ""
     form = f"a key{start}, with no spaces or special characters: copy it again"
@@ -58,6 +69,18 @@ class Settings(BaseModel):
     bot_token: str | None = _key("SLACK_BOT_TOKEN", "The app's Bot User OAuth Token.", "xoxb-")
     app_token: str | None = _key(
         "SLACK_APP_TOKEN", "An app-level token with the scope `connections:write`.", "xapp-"
+    )
+    signing_secret: str | None = _key(
+        "SLACK_SIGNING_SECRET", "Selects HTTP mode, if `SLACK_APP_TOKEN` is unset."
+    )
+    http_address: str = _address(
+        "127.0.0.1:3000", "TASKTHREAD_HTTP_ADDRESS", "Where HTTP mode listens for Slack."
+    )
+    monitor_address: str | None = _address(
+        None,
+        "TASKTHREAD_MONITOR_ADDRESS",
+        "Where `/healthz` and `/metrics` are served, or `off`. Unset means `127.0.0.1:9464`.",
+        also=f"|{OFF}",
     )
     slack_url: str = _url("https://slack.com/api/", "SLACK_API_URL", "Slack's Web API.")
     allowed_users: Names = _setting(
@@ -116,9 +139,10 @@ class Settings(BaseModel):
     database_url: str | None = _setting(
         None,
         "TASKTHREAD_DATABASE_URL",
-        "`sqlite:///PATH`, to keep the database of `serve` outside the data folder.",
-        "sqlite:///PATH (no other database is supported)",
-        pattern=r"^sqlite:///[^:].*$",
+        "`postgresql://USER:PASSWORD@HOST/NAME` for several machines, or `sqlite:///PATH`. Unset "
+        "means SQLite in the data folder.",
+        "postgresql://USER:PASSWORD@HOST/NAME or sqlite:///PATH",
+        pattern=r"^(sqlite:///[^:].*|postgres(ql)?(\+\w+)?://\S*)$",
         repr=False,
     )
 
@@ -163,6 +187,17 @@ class Settings(BaseModel):
         except ValidationError as error:
             name = str(error.errors()[0]["loc"][0])
             raise SetupError(f"{name} must be {forms[name]}.") from None
+
+    @property
+    def database(self) -> Path | str:
+        """That of `serve`: a SQLite file, or a PostgreSQL URL."""
+        url = self.database_url or f"sqlite:///{self.data_dir / 'taskthread.db'}"
+        scheme, _, rest = url.partition("://")
+        return Path(rest[1:]).expanduser() if scheme == "sqlite" else f"postgresql://{rest}"
+
+    @property
+    def is_shared(self) -> bool:
+        return isinstance(self.database, str)
 
     @property
     def has_server(self) -> bool:

@@ -1,13 +1,16 @@
 """Builds the toolbox from the settings and from what this machine can do."""
 
-import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from agents.runs import channels, store
+import structlog
+
+from agents.runs import store
 from agents.runs.database import Database
+from agents.tools import volume
 from agents.tools.documents import Documents
 from agents.tools.files import file_tools
 from agents.tools.mcp.config import McpConfigError, load_config
@@ -22,12 +25,14 @@ from agents.tools.workspace import Workspaces
 from bot.settings import ENV_FILE, Settings, SetupError
 from handlers.team import channel_of
 
+log = structlog.get_logger()
+
 
 @dataclass(frozen=True, slots=True)
 class Interface:
     """What Slack or the terminal adds to the tools."""
 
-    download: Download
+    download: Download | None
     tools: Sequence[Tool] = ()
 
 
@@ -40,10 +45,12 @@ async def open_toolbox(
     hosted_search: bool,
 ) -> Toolbox:
     mcp = await _mcp_servers(settings.mcp_config, stack)
-    sandbox = await find_sandbox(settings.data_dir, private_files(settings, database.path))
-    # Each database numbers its runs from 1, and a new one must not inherit an old one's files.
-    created = await database.run(lambda c: channels.moment(c, "created", time.time()))
-    workspaces = Workspaces(settings.data_dir / "workspaces" / f"{created * 1000:.0f}")
+    sandbox = await find_sandbox(settings.data_dir, private_files(settings, database.place))
+    workspaces = Workspaces(await database.run(partial(volume.root_of, data_dir=settings.data_dir)))
+    if not isinstance(database.place, Path):
+        await database.run(partial(volume.mark, data_dir=settings.data_dir))
+        if not await database.run(partial(volume.is_shared, data_dir=settings.data_dir)):
+            log.error(volume.NOT_SHARED)
     documents = Documents(sandbox)
 
     async def earlier(scene: Scene) -> list[int]:
@@ -65,9 +72,9 @@ async def open_toolbox(
     return Toolbox(workspaces, documents, interface.download, built_in, external)
 
 
-def private_files(settings: Settings, database: Path | None) -> list[Path]:
+def private_files(settings: Settings, database: Path | str) -> list[Path]:
     """What no command may read, besides the data folder."""
-    return [path for path in (ENV_FILE, database, settings.mcp_config) if path]
+    return [path for path in (ENV_FILE, database, settings.mcp_config) if isinstance(path, Path)]
 
 
 async def _mcp_servers(config: Path | None, stack: AsyncExitStack) -> McpServers | None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -22,12 +23,14 @@ from agents.model.caller import Caller
 from agents.model.calls import Model
 from agents.model.local import LocalModel, LocalModelError
 from agents.runs import notices
+from agents.runs.advance import Job
+from agents.runs.change import Change
 from agents.runs.database import Database, StorageError
 from agents.runs.engine import Engine
 from agents.runs.jobs import Jobs
 from agents.runs.migrations import NewerDatabase
-from agents.runs.run import Limits, Run
-from agents.runs.scheduler import Scheduler
+from agents.runs.run import Limits
+from agents.runs.scheduler import Scheduler, Worker
 from bot.operations import retention
 from bot.settings import Settings, SetupError
 from bot.tools import Interface, open_toolbox
@@ -58,9 +61,11 @@ def make_folder(folder: Path) -> None:
 
 
 @asynccontextmanager
-async def open_core(settings: Settings, path: Path, interface: Interface) -> AsyncIterator[Core]:
+async def open_core(
+    settings: Settings, place: Path | str, interface: Interface, *, may_lead: bool = True
+) -> AsyncIterator[Core]:
     async with AsyncExitStack() as stack:
-        database = Database(path)
+        database = Database(place)
         caps = asyncio.create_task(_caps(settings))
         stack.callback(caps.cancel)
         try:
@@ -81,24 +86,45 @@ async def open_core(settings: Settings, path: Path, interface: Interface) -> Asy
         runs_per_person = max(Limits().runs_per_person, settings.max_model_calls)
         limits = Limits(settings.parallel_tasks, settings.max_tasks, runs_per_person)
         budget = Budget(database, model.name, await caps, limits.parallel_tasks)
-        scheduler = Scheduler()
+        scheduler = _scheduler(place, interface, may_lead)
         engine = Engine(database, scheduler, limits)
         caller = Caller(model, budget, settings.max_model_calls)
-        scheduler.open(Jobs(engine, caller, memory, toolbox).perform)
+        perform = Jobs(engine, caller, memory, toolbox).perform
+        await scheduler.open(Worker(perform, partial(_retake, engine, budget), engine.announce))
         days = settings.workspace_days, settings.retention_days
-        sweep = partial(retention.sweep, database, toolbox.workspaces, *days)
+
+        async def sweep() -> None:
+            if scheduler.leads():
+                await retention.sweep(database, toolbox.workspaces, *days)
+
         scheduler.every(SWEEP_SECONDS, sweep, now=True)
         stack.push_async_callback(scheduler.close)
 
-        def remember(run: Run) -> None:
-            if any(isinstance(notice, notices.Result | notices.Answer) for notice in run.notices):
+        def remember(change: Change) -> None:
+            if change.tells(notices.Result, notices.Answer):
                 memory.wake()
 
         engine.watchers.append(remember)
         prompts.load()
         gc.freeze()  # what start-up made lives for good, and need not be scanned again
+        gc.set_threshold(10_000)  # a model call makes thousands of objects, nearly all acyclic
         wording = Wording(budget.caps, limits)
         yield Core(engine, scheduler, budget, wording, model.name, memory.description)
+
+
+def _scheduler(place: Path | str, interface: Interface, may_lead: bool) -> Scheduler:
+    if isinstance(place, Path):
+        return Scheduler()
+    from agents.runs.cluster.scheduler import SharedScheduler
+
+    return SharedScheduler(place, may_lead=may_lead, downloads=interface.download is not None)
+
+
+async def _retake(engine: Engine, budget: Budget, job: Job, silent_for: float) -> None:
+    if silent_for:  # its process cannot settle its own calls
+        died_at = time.time() - silent_for + 2
+        await budget.settle_abandoned(died_at, died_at, (job.run_id, job.purpose))
+    await engine.retake(job)
 
 
 async def _models(

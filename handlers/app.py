@@ -1,5 +1,6 @@
 """The Bolt app. It acknowledges an event only once the event's effect is committed."""
 
+import copy
 import logging
 import re
 
@@ -29,7 +30,12 @@ log = structlog.get_logger()
 
 
 def build(
-    team: Team, engine: Engine, first_start: float, commands: Commands, figures: Figures
+    team: Team,
+    engine: Engine,
+    first_start: float,
+    commands: Commands,
+    figures: Figures,
+    signing_secret: str | None = None,
 ) -> tuple[AsyncApp, CatchUp]:
     me = team.me
     modes = Modes(team, engine.database)
@@ -49,12 +55,15 @@ def build(
         """Bolt's own check would acknowledge and drop an event whenever `auth.test` failed."""
         return authorized
 
+    client = copy.copy(team.slack.client)
+    client.token = None  # Bolt only opens the socket with it, and would warn of an unused token
     app = AsyncApp(
         name="taskthread",
-        client=team.slack.client,
+        client=client,
         authorize=authorize,
         process_before_response=True,
-        request_verification_enabled=False,  # Socket Mode has no signatures
+        signing_secret=signing_secret,
+        request_verification_enabled=bool(signing_secret),  # Socket Mode has no signatures
         ignoring_self_events_enabled=False,  # our own join is an event that we need
         logger=logging.getLogger("slack_bolt"),
     )

@@ -1,15 +1,16 @@
 """Reads what the bot missed while it was down or disconnected."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
 
 import structlog
 
 from agents.runs import channels, inbox, notices, outcomes, store
+from agents.runs.change import Change
 from agents.runs.database import StorageError
 from agents.runs.engine import Engine
-from agents.runs.run import Run
 from handlers.messages import LATE_SECONDS, RETRIED_SECONDS, Messages
 from handlers.modes import Modes
 from handlers.reactions import Reactions
@@ -22,6 +23,7 @@ DAY = 86_400
 OLDEST_ROOT = 2 * DAY  # before the gap, for a thread whose new replies are looked for
 OLDEST_WAITING_RUN = 30 * DAY
 ASLEEP_SECONDS = 60
+STRANDED_SECONDS = 10
 _KINDS = "public_channel,private_channel,im,mpim"
 
 
@@ -40,11 +42,9 @@ class CatchUp:
         self._tasks: set[asyncio.Task[None]] = set()
         self._read: set[tuple[str, str]] = set()  # threads, in this round
 
-    async def start(self, first_start: float) -> None:
-        self._first_start = first_start
-        self._listened_at = await self._engine.database.run(
-            lambda connection: channels.moment(connection, "listened", first_start)
-        )
+    async def start(self, first_start: float, leads: Callable[[], bool]) -> None:
+        self._first_start, self._leads = first_start, leads
+        await self._look_up_listened()
         self._engine.watchers.append(self._watch)
         self._spawn(self._serve())
 
@@ -58,13 +58,19 @@ class CatchUp:
         self._behind = True
         self._wanted.set()
 
-    async def listening(self) -> None:
-        """Called every few seconds while the socket is open."""
+    async def pulse(self, *, listening: bool) -> None:
+        """Called every few seconds; `listening` if a socket is open."""
         if self._behind:
             return
-        if (now := self._team.me.now()) - self._listened_at > ASLEEP_SECONDS:
+        now, stranded = (
+            self._team.me.now(),
+            partial(store.any_unread, before=time.time() - STRANDED_SECONDS),
+        )
+        if listening and now - self._listened_at > ASLEEP_SECONDS:
             self.request()
-        else:
+        elif self._leads() and await self._engine.database.run(stranded):
+            self.request()  # the process that was to read its thread has died
+        elif listening:
             await self._listened(now)
 
     async def _serve(self) -> None:
@@ -79,6 +85,7 @@ class CatchUp:
             )
 
     async def _round(self) -> None:
+        await self._look_up_listened()
         since = self._listened_at - RETRIED_SECONDS
         database = self._engine.database
         threads = await database.run(lambda c: store.threads_to_read(c, since - OLDEST_WAITING_RUN))
@@ -140,7 +147,9 @@ class CatchUp:
             thread = []  # delivery finds the same, stops the run and tells its owner
         for message in thread:
             if message.get("subtype") == "tombstone":
-                await self._messages.deleted(channel, message["ts"], float(ts), gone=False)
+                await self._messages.deleted(
+                    channel, message["ts"], float(thread[-1]["ts"]), gone=False
+                )
             elif run_id or float(message["ts"]) > since:
                 await self._take(channel, message)
         if thread:
@@ -165,12 +174,18 @@ class CatchUp:
         """Whether something dates from before this round, and the gap has been a long one."""
         return at < self._began and self._team.me.now() - self._listened_at > LATE_SECONDS
 
-    def _watch(self, run: Run) -> None:
+    def _watch(self, change: Change) -> None:
         """A new run whose thread already holds something waits until that is read."""
-        if run.unread and notices.Opened() in run.notices:
-            channel = channel_of(run.channel)
-            self._read.add((channel, run.thread))
-            self._spawn(_until_done(partial(self._thread, channel, run.thread, 0)))
+        if change.unread and change.tells(notices.Opened) and self._leads():
+            channel = channel_of(change.channel)
+            self._read.add((channel, change.thread))
+            self._spawn(_until_done(partial(self._thread, channel, change.thread, 0)))
+
+    async def _look_up_listened(self) -> None:
+        """Another process may have listened while this one did not."""
+        self._listened_at = await self._engine.database.run(
+            lambda connection: channels.moment(connection, "listened", self._first_start)
+        )
 
     async def _listened(self, at: float) -> None:
         await self._engine.database.run(lambda c: channels.set_moment(c, "listened", at))

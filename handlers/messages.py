@@ -87,13 +87,14 @@ class Messages:
             else:  # only once, or each catch-up would undo a `resume`
                 entry = Entry(key, f"deleted {ts}", run_id, Role.EVENT, at)
                 once = partial(inbox.record, entry=entry)
-                await self._engine.change(run_id, steering.stop, provided=once, urgent=True)
+                stop = partial(steering.stop_as_latest, at=at)
+                await self._engine.change(run_id, stop, provided=once, urgent=True)
 
     async def missing(self, channel: str, run: Run, thread: list[Json]) -> None:
         """History shows a deleted reply only by its absence."""
         ours = {run.message, *(steer.message for steer in run.steers if steer.text)}
         for ts in ours - {message["ts"] for message in thread}:
-            await self.deleted(channel, ts, float(ts), gone=True)
+            await self.deleted(channel, ts, float(thread[-1]["ts"]), gone=True)
 
     async def _objective(self, channel: str, message: Json, said: Said, shared: bool) -> None:
         mentioned = text.mentions(said.text, self._me.user)

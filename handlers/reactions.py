@@ -53,7 +53,7 @@ class Reactions:
         def stop(run: Run, ts: str) -> Run:
             if float(ts) < run.created_at and run.recalled is None:
                 return run  # it was there before the run began
-            return steering.obey(run, Command.STOP, max(at, run.resumed_at))
+            return steering.stop_as_latest(run, at)
 
         for message in thread:
             for reaction in message.get("reactions", []):

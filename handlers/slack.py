@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Hashable
+from collections.abc import AsyncIterator, Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,6 +52,7 @@ class Slack:
         # The SDK's own retries would post twice when a connection drops.
         self.client = AsyncWebClient(token, url, session=session, retry_handlers=[])
         self.session = session
+        self.may_send: Callable[[], bool] = lambda: True
         self._posts = Pace(300)
         self._lanes = {"chat.update": _Lane(Gate(4), Pace(50, burst=35))}
 
@@ -119,6 +120,8 @@ class Slack:
         return self._lanes[channel]
 
     async def _send(self, method: str, arguments: Json) -> AsyncSlackResponse:
+        if not self.may_send():
+            raise SlackUnsure("another process posts now")
         given = {name: value for name, value in arguments.items() if value is not None}
         # Only the methods that write accept JSON.
         body: Json = {"json" if method.startswith(("chat.", "views.")) else "params": given}

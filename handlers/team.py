@@ -1,7 +1,9 @@
 """The workspace that the bot is installed in, and who in it may give it work."""
 
 import contextlib
+import copy
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Self
@@ -75,6 +77,13 @@ class Team:
         self._allowed = allowed
         self._user = alru_cache(maxsize=10_000, ttl=300)(self._look_up)
         self._whisper_once = alru_cache(maxsize=10_000, ttl=600)(self.whisper)
+
+    def only_while(self, leads: Callable[[], bool]) -> Self:
+        """The same team and rate limits, for work that a former leader must not finish."""
+        team = copy.copy(self)
+        team.slack = copy.copy(self.slack)
+        team.slack.may_send = leads
+        return team
 
     def is_foreign(self, message: Json) -> bool:
         return message.get("user_team") not in (None, self.me.team, self.me.enterprise)

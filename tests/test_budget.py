@@ -12,7 +12,6 @@ from agents.model.prices import Price, Rates
 from agents.runs import store
 from agents.runs.run import Run
 from agents.runs.tables import days, runs
-from tests.test_database import database  # noqa: F401
 
 PRICE = Price((Rates(2_000_000, 10_000_000, 200_000),))  # 2 and 10 millionths for a token
 DOLLAR = 1_000_000
@@ -43,7 +42,7 @@ class Books:
 
 
 @pytest.fixture
-async def books(database):  # noqa: F811
+async def books(database):
     for thread in "123":
         run = Run(0, "C", thread, thread, "U", "An objective", 0)
         await database.run(lambda connection, run=run: store.create(connection, run))

@@ -9,7 +9,6 @@ from agents.model.budget import ALLOWANCE, SHARED_ALLOWANCE, CapReached, Payer, 
 from agents.model.caller import Caller
 from agents.model.calls import Message, Request
 from tests.test_budget import DOLLAR, books  # noqa: F401
-from tests.test_database import database  # noqa: F401
 
 TASK, WRAP_UP = Payer(1, "task"), Payer(1, "review", urgent=True, last=True)
 RULES = 4_000  # bytes of a prompt that cannot shrink

@@ -14,14 +14,6 @@ from agents.runs.migrations import NewerDatabase
 from agents.runs.tables import metadata, moments
 
 
-@pytest.fixture
-async def database(tmp_path):
-    database = Database(tmp_path / "test.db")
-    await database.open()
-    yield database
-    await database.close()
-
-
 def adding(name):
     return lambda connection: connection.execute(insert(moments), {"name": name, "at": 0}).rowcount
 
@@ -42,7 +34,8 @@ async def held_up(database):
 
 async def test_the_migrations_build_exactly_the_tables(database):
     def differences(connection):
-        return compare_metadata(MigrationContext.configure(connection), metadata)
+        ours = {"include_name": lambda name, *_: not (name or "").startswith("procrastinate")}
+        return compare_metadata(MigrationContext.configure(connection, opts=ours), metadata)
 
     assert await database.run(differences) == []
 
@@ -86,6 +79,7 @@ async def test_urgent_work_goes_first(database):
     assert await asyncio.gather(usual, urgent) == [1, set()]
 
 
+@pytest.mark.sqlite
 async def test_a_full_disk_is_explained_and_patient_work_waits_it_out(database, monkeypatch):
     def limit(pages):
         return database.run(lambda c: c.exec_driver_sql(f"PRAGMA max_page_count = {pages}").all())

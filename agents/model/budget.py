@@ -84,9 +84,8 @@ def size(request: Request) -> int:
         total += 20 + len(message.text.encode()) + len(message.images) * IMAGE_BYTES
         total += sum(len(call.name) + len(call.arguments.encode()) for call in message.tool_calls)
         total += sum(len(json.dumps(item)) for item in message.reasoning)
-    for tool in request.tools:
-        total += len(tool.name) + len(tool.description.encode()) + len(json.dumps(tool.parameters))
-    return total + (len(json.dumps(request.schema.definition)) if request.schema else 0)
+    total += sum(tool.size for tool in request.tools)
+    return total + (request.schema.size if request.schema else 0)
 
 
 class Budget:
@@ -124,16 +123,18 @@ class Budget:
             settled = self._database.run(lambda c: self._settle(c, call), patient=True)
             settled.add_done_callback(lambda _: self._announce(payer.run_id))
 
-    async def settle_abandoned(self, before: float, died_at: float) -> None:
+    async def settle_abandoned(
+        self, before: float, died_at: float, of: tuple[int, str] | None = None
+    ) -> None:
         """Charge the calls of a process that died, for as long as they can have run."""
 
         def work(connection: Connection) -> None:
-            for entry in ledger.open_calls(connection, before):
+            for entry in ledger.open_calls(connection, before, of):
                 seconds = max(0, died_at - entry.started_at)
                 written = min(entry.allowance, int(seconds * TOKENS_PER_SECOND))
                 self._settle(connection, Call(entry, usage=Usage(tokens_out=written)))
 
-        await self._database.run(work)
+        await self._database.run(work, patient=of is not None)
 
     def _reserve(
         self, connection: Connection, call: Call, payer: Payer, need: _Need

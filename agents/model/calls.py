@@ -1,16 +1,22 @@
 """A model call, in words that belong to no one API."""
 
+import json
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, Protocol
 
 Json = dict[str, Any]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ToolSpec:
     name: str
     description: str
     parameters: Json  # a JSON schema
+
+    @cached_property
+    def size(self) -> int:
+        return len(json.dumps([self.name, self.description, self.parameters]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,10 +37,14 @@ class Message:
     citations: tuple[str, ...] = ()  # URLs that the hosted search returned, by the server's word
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Schema:
     name: str
     definition: Json  # strict: every property required, no others allowed
+
+    @cached_property
+    def size(self) -> int:
+        return len(json.dumps(self.definition))
 
 
 @dataclass(frozen=True, slots=True)

@@ -69,8 +69,11 @@ def settle(
         _book(connection, entry, Account(micros, tokens_in + tokens_out, -entry.reserved))
 
 
-def open_calls(connection: Connection, before: float) -> list[Entry]:
+def open_calls(connection: Connection, before: float, of: tuple[int, str] | None) -> list[Entry]:
+    """All of them, or those of one run and purpose."""
     query = select(*calls.c[_ENTRY]).where(calls.c.ended_at.is_(None), calls.c.started_at < before)
+    if of:
+        query = query.where(calls.c.run_id == of[0], calls.c.purpose == of[1])
     return [Entry(*row) for row in connection.execute(query)]
 
 

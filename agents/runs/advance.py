@@ -19,6 +19,11 @@ class Job:
     key: str = ""
     delay: float = field(default=0, compare=False)
 
+    @property
+    def purpose(self) -> str:
+        """What the ledger calls its model calls."""
+        return f"{self.kind} {self.key}".strip()
+
 
 def jobs(run: Run) -> list[Job]:
     """The jobs that should be under way. Any other job of this run is stale."""

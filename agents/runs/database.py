@@ -1,6 +1,7 @@
 """SQL off the event loop: one thread, one connection, and one commit for all who wait."""
 
 import asyncio
+import contextlib
 import itertools
 import queue
 import threading
@@ -10,10 +11,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import structlog
-from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
-from agents.runs.migrations import upgrade
+from agents.runs.backend import backend_for
 
 log = structlog.get_logger()
 
@@ -21,7 +22,8 @@ T = TypeVar("T")
 
 # Units that share a commit, and so its fsync. A stop waits for one such batch at most.
 BATCH = 24
-RETRY_SECONDS = 2
+RETRY_SECONDS = 1
+CLOSE_SECONDS = 2
 
 
 class StorageError(Exception):
@@ -39,35 +41,31 @@ class _Unit:
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._engine = create_engine(
-            URL.create("sqlite", database=str(path)),
-            connect_args={"isolation_level": None, "check_same_thread": False, "timeout": 30},
-            hide_parameters=True,  # errors reach the log, and parameters are people's words
-        )
-        event.listen(self._engine, "connect", _configure)
-        event.listen(self._engine, "begin", _begin)
+    def __init__(self, place: Path | str) -> None:
+        """A path is a SQLite file, and a string is a PostgreSQL URL."""
+        self.place = place
+        self._backend = backend_for(place)
         self._units: queue.PriorityQueue[_Unit] = queue.PriorityQueue()
         self._numbers = itertools.count()
 
     async def open(self) -> None:
         """Create or upgrade the schema."""
         try:
-            connection = await asyncio.to_thread(self._engine.connect)
+            connection = await asyncio.to_thread(self._backend.engine.connect)
         except DBAPIError as error:
             raise self._explain(error) from None
         loop = asyncio.get_running_loop()
         threading.Thread(target=self._serve, args=(connection, loop), daemon=True).start()
         try:
-            await self.run(upgrade)
+            await self.run(self._backend.prepare)
         except Exception:
             await self.close()
             raise
 
     async def close(self) -> None:
-        await self._submit(None)
-        self._engine.dispose()
+        with contextlib.suppress(StorageError, TimeoutError):  # the server may be down
+            await asyncio.wait_for(self._submit(None), CLOSE_SECONDS)
+        self._backend.engine.dispose()
 
     def run(
         self, work: Callable[[Connection], T], *, urgent: bool = False, patient: bool = False
@@ -96,15 +94,13 @@ class Database:
             self._commit(connection, batch)
             if closing := any(unit.work is None for unit in batch):
                 connection.close()
-            loop.call_soon_threadsafe(self._resolve, batch)
+            with contextlib.suppress(RuntimeError):  # the loop has not waited for us
+                loop.call_soon_threadsafe(self._resolve, batch)
 
     def _commit(self, connection: Connection, batch: list[_Unit]) -> None:
         try:
-            with connection.begin():
-                for unit in batch:
-                    unit.result = unit.work(connection) if unit.work else None
+            self._transact(connection, batch)
         except Exception as error:
-            connection.connection.rollback()  # a failed COMMIT can leave its transaction open
             if len(batch) > 1:
                 for unit in batch:
                     self._commit(connection, [unit])
@@ -113,11 +109,20 @@ class Database:
             else:
                 batch[0].error = error
 
+    def _transact(self, connection: Connection, batch: list[_Unit]) -> None:
+        committing = False
+        try:
+            with connection.begin():
+                self._backend.begin(connection)
+                for unit in batch:
+                    unit.result = unit.work(connection) if unit.work else None
+                committing = True
+        except DBAPIError:
+            if not (committing and self._backend.committed(connection)):
+                raise
+
     def _explain(self, error: DBAPIError) -> StorageError:
-        return StorageError(
-            f"Cannot use {self.path}: {error.orig}. Check that its disk has free space and that "
-            "this user may write there, or set TASKTHREAD_DATA_DIR to another folder."
-        )
+        return StorageError(self._backend.explain(str(error.orig)))
 
     def _resolve(self, batch: list[_Unit]) -> None:
         for unit in batch:
@@ -131,13 +136,3 @@ class Database:
                 unit.future.set_exception(error)
             else:
                 unit.future.set_result(unit.result)
-
-
-def _configure(connection: Any, _: object) -> None:
-    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
-        connection.execute(f"PRAGMA {pragma}")
-
-
-def _begin(connection: Connection) -> None:
-    """Take the write lock first: a reader that turns writer fails where a writer would wait."""
-    connection.connection.cursor().execute("BEGIN IMMEDIATE")

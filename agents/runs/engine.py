@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import structlog
 from sqlalchemy import Connection
@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from agents import context
 from agents.runs import channels, inbox, notices, outbox, outcomes, steering, store
 from agents.runs.advance import Job, advance, jobs
+from agents.runs.change import Change
 from agents.runs.database import Database
 from agents.runs.inbox import Entry, Role
 from agents.runs.run import Limits, Refused, Run
@@ -20,14 +21,22 @@ from agents.runs.steering import Command, Said
 log = structlog.get_logger()
 
 Transition = Callable[[Run], Run]
-_Change = tuple[Run, Run] | None
+
+
+@dataclass(frozen=True, slots=True)
+class _Saved:
+    old: Run
+    new: Run
+    change: Change
+    started: list[Job]
+    ended: list[Job]
 
 
 class Engine:
     def __init__(self, database: Database, scheduler: Scheduler, limits: Limits) -> None:
         self.database = database
         self.limits = limits
-        self.watchers: list[Callable[[Run], None]] = []  # hear of each change, with its notices
+        self.watchers: list[Callable[[Change], None]] = []  # hear of every process's changes
         self._scheduler = scheduler
 
     async def start(
@@ -36,7 +45,7 @@ class Engine:
         """Open a run, unless this message or its thread has one. The run may come back `unread`."""
         steering.check_length(said.text, self.limits)
 
-        def work(connection: Connection) -> _Change:
+        def work(connection: Connection) -> _Saved | None:
             channel, thread = said.channel, said.thread
             if inbox.find(connection, channel, said.message):
                 return None
@@ -98,7 +107,7 @@ class Engine:
     ) -> Run | None:
         """Commit a job's outcome, unless the job has been replaced or cancelled meanwhile."""
 
-        def work(connection: Connection) -> _Change:
+        def work(connection: Connection) -> _Saved | None:
             old = store.load(connection, job.run_id)
             if job not in jobs(old):
                 return None
@@ -107,6 +116,21 @@ class Engine:
             return self._save(connection, old, transition(old))
 
         return await self._commit(work, patient=True)
+
+    async def retake(self, job: Job) -> None:
+        """Hand out anew a job that its process will not finish, if it is still wanted."""
+
+        def work(connection: Connection) -> _Saved | None:
+            old = store.load(connection, job.run_id)
+            if job not in jobs(old):
+                return None
+            return self._save(connection, old, outcomes.given_back(old, job), again=job)
+
+        await self._commit(work, patient=True)
+
+    def announce(self, change: Change) -> None:
+        for watcher in self.watchers:
+            watcher(change)
 
     async def recover(self, alive_at: float) -> None:
         """Take over the runs of a process that has ended. They wait until they are caught up."""
@@ -129,7 +153,7 @@ class Engine:
     ) -> Run | None:
         """The changed run, or None if nothing changed. `provided` runs in the same transaction."""
 
-        def work(connection: Connection) -> _Change:
+        def work(connection: Connection) -> _Saved | None:
             if provided and not provided(connection):
                 return None
             old = store.load(connection, run_id)
@@ -138,36 +162,36 @@ class Engine:
 
         return await self._commit(work, urgent=urgent, patient=patient)
 
-    def _save(self, connection: Connection, old: Run, new: Run) -> _Change:
+    def _save(self, connection: Connection, old: Run, new: Run, again: Job | None = None) -> _Saved:
         now = time.time()
         new = advance(new, self.limits, now)
         store.save(connection, old, new)
         outbox.add(connection, new)
         context.remember(connection, new, now)
-        return old, new
+        before, after, change = jobs(old), jobs(new), Change.of(new)
+        started = [job for job in after if job not in before or job == again]
+        ended = [job for job in before if job not in after]
+        self._scheduler.record(connection, change, started, ended)
+        return _Saved(old, new, change, started, ended)
 
-    async def _commit(self, work: Callable[[Connection], _Change], **how: bool) -> Run | None:
+    async def _commit(self, work: Callable[[Connection], _Saved | None], **how: bool) -> Run | None:
         committed = self.database.run(work, **how)
         # A callback, so that jobs follow in commit order, and even if the caller is cancelled.
         committed.add_done_callback(self._follow)
-        change = await asyncio.shield(committed)
-        return change[1] if change else None
+        saved = await asyncio.shield(committed)
+        return saved.new if saved else None
 
-    def _follow(self, committed: asyncio.Future[_Change]) -> None:
-        if committed.exception() or not (change := committed.result()):
+    def _follow(self, committed: asyncio.Future[_Saved | None]) -> None:
+        if committed.exception() or not (saved := committed.result()):
             return
-        old, new = change
-        before, after = jobs(old), jobs(new)
-        for job in before:
-            if job not in after:
-                self._scheduler.cancel(job)
-        for job in after:
-            if job not in before:
-                self._scheduler.start(job)
+        for job in saved.ended:
+            self._scheduler.cancel(job)
+        for job in saved.started:
+            self._scheduler.start(job)
+        old, new = saved.old, saved.new
         if not old.version or (old.state, old.hold) != (new.state, new.hold):
             log.info("run", run=new.id, channel=new.channel, state=new.state, hold=new.hold)
-        for watcher in self.watchers:
-            watcher(new)
+        self.announce(saved.change)
 
 
 def _entry(said: Said, run_id: int, role: Role) -> Entry:

@@ -28,13 +28,15 @@ def failed(run: Run, key: str, cause: str) -> Run:
     return _reported(run, task, notices.TaskFailed(task.title, cause))
 
 
-def held(run: Run, job: Job, why: Hold, cause: str = "") -> Run:
-    """The job cannot go on, through no fault of its own, and is taken up again on resume."""
+def given_back(run: Run, job: Job) -> Run:
+    """The job cannot go on, through no fault of its own, so another will take up its work."""
     if job.kind == "task":
-        run = run.with_tasks(replace(run.task(job.key), state=TaskState.WAITING))
-    elif job.kind == "review":
-        run = replace(run, review=0)
-    return steering.hold(run, why, cause)
+        return run.with_tasks(replace(run.task(job.key), state=TaskState.WAITING))
+    return replace(run, review=0) if job.kind == "review" else run
+
+
+def held(run: Run, job: Job, why: Hold, cause: str = "") -> Run:
+    return steering.hold(given_back(run, job), why, cause)
 
 
 def delayed(run: Run, cause: str) -> Run:

@@ -112,6 +112,11 @@ def obey(run: Run, command: Command, at: float) -> Run:
     return run
 
 
+def stop_as_latest(run: Run, at: float) -> Run:
+    """For a stop whose time is not known, or that no `resume` can have meant to undo."""
+    return obey(run, Command.STOP, max(at, run.resumed_at))
+
+
 def stop(run: Run) -> Run:
     if run.state not in LIVE and not (run.review or run.hold or run.to_hear):
         return run

@@ -1,15 +1,19 @@
 """Runs to rows and back. Statements are built once: building costs more than running them."""
 
+from collections.abc import MutableMapping
 from dataclasses import fields, replace
 from enum import StrEnum
 from typing import Any
 
+from cachetools import TTLCache
 from sqlalchemy import Connection, Table, bindparam, func, insert, select, text, update
 
 from agents.plan import Task, TaskState
 from agents.runs import tables
 from agents.runs.notices import Hold
 from agents.runs.run import LIVE, Attachment, AttachmentState, Run, State, Steer, SteerState
+
+RECENT_RUNS, RECENT_SECONDS = 10_000, 30
 
 
 def _stored(kind: type[Any], table: Table) -> tuple[str, ...]:
@@ -19,6 +23,9 @@ def _stored(kind: type[Any], table: Table) -> tuple[str, ...]:
 _RUN = _stored(Run, tables.runs)
 _runs = tables.runs.c
 _select_run = select(*_runs[_RUN]).where(_runs.id == bindparam("run"))
+_select_head = select(*_runs["version", "changed_at", "micros", "tokens", "card"]).where(
+    _runs.id == bindparam("run")
+)
 _insert_run = insert(tables.runs)
 _update_run = update(tables.runs).where(_runs.id == bindparam("run"))
 _in_thread = select(_runs.id).where(
@@ -72,6 +79,27 @@ _CHILDREN = {
 
 
 def load(connection: Connection, run_id: int) -> Run:
+    """A run that was lately loaded or saved costs one small query, if it has not changed since."""
+    recent = _recent(connection)
+    if run := recent.get(run_id):
+        version, at, micros, tokens, card = connection.execute(_select_head, {"run": run_id}).one()
+        # The time tells a version that was rolled back from the one that took its number.
+        if (version, at) == (run.version, run.changed_at):
+            if (micros, tokens, card) != (run.micros, run.tokens, run.card):
+                run = recent[run_id] = replace(run, micros=micros, tokens=tokens, card=card)
+            return run
+    run = recent[run_id] = _read(connection, run_id)
+    return run
+
+
+def _recent(connection: Connection) -> MutableMapping[int, Run]:
+    if "runs" not in connection.info:
+        connection.info["runs"] = TTLCache(RECENT_RUNS, RECENT_SECONDS)
+    recent: MutableMapping[int, Run] = connection.info["runs"]
+    return recent
+
+
+def _read(connection: Connection, run_id: int) -> Run:
     values = _values(_RUN, connection.execute(_select_run, {"run": run_id}).one())
     values["state"] = State(values["state"])
     values["hold"] = values["hold"] and Hold(values["hold"])
@@ -88,11 +116,12 @@ def create(connection: Connection, run: Run) -> Run:
 
 
 def save(connection: Connection, old: Run, new: Run) -> None:
-    """Write what differs."""
+    """Write what differs. Nothing else may write a run's rows, but for its spend and its card."""
     changes = _changes(_RUN, old, new) | {"version": old.version + 1}
     connection.execute(_update_run, {"run": new.id, **changes})
     for name, kind in _CHILDREN.items():
         kind.save(connection, new.id, getattr(old, name), getattr(new, name))
+    _recent(connection)[new.id] = replace(new, version=old.version + 1, notices=())
 
 
 def in_thread(connection: Connection, channel: str, thread: str) -> int | None:
@@ -122,6 +151,11 @@ def interrupted(connection: Connection) -> list[int]:
     return list(
         connection.scalars(select(_runs.id).where(text("busy_since IS NOT NULL OR unread")))
     )
+
+
+def any_unread(connection: Connection, before: float) -> bool:
+    waiting = text("(busy_since IS NOT NULL OR unread)"), _runs.unread, _runs.changed_at < before
+    return connection.scalar(select(_runs.id).where(*waiting).limit(1)) is not None
 
 
 def threads_to_read(connection: Connection, since: float) -> list[tuple[str, str]]:

@@ -4,6 +4,8 @@ from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, Tabl
 
 from agents.runs.tables import metadata
 
+__all__ = ["metadata", "schedules"]
+
 schedules = Table(
     "schedules",
     metadata,

@@ -21,7 +21,7 @@ Download = Callable[[Attachment], AsyncIterable[bytes]]
 class Toolbox:
     workspaces: Workspaces
     documents: Documents
-    download: Download
+    download: Download | None  # a worker without one is given no attachment to fetch
     built_in: Sequence[Tool]
     external: Callable[[str], Iterable[Tool]]  # for a channel; they come and go with their servers
 
@@ -31,6 +31,7 @@ class Toolbox:
 
     async def store(self, run: Run, attachment: Attachment) -> str:
         """Its name in the workspace."""
+        assert self.download
         if attachment.size > MAX_FILE:
             raise TooLarge(attachment.name)
         try:

@@ -21,6 +21,8 @@ from bot.settings import Settings, SetupError
 
 def backup(settings: Settings, place: Path) -> None:
     workspaces = settings.data_dir / "workspaces"
+    if settings.is_shared:
+        raise SetupError(f"Back PostgreSQL up with pg_dump, and then copy {workspaces}.")
     try:
         target = _target(place.absolute(), workspaces)
         # Only a whole backup gets the name. The draft's mode is 700.

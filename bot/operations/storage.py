@@ -8,6 +8,7 @@ import filelock
 from sqlalchemy import URL, Connection, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
+from agents.runs.backend import backend_for
 from agents.runs.migrations import NewerDatabase, is_current
 from bot.settings import Settings, SetupError
 
@@ -18,17 +19,36 @@ class NoDatabase(SetupError):
     pass
 
 
-def path_of(settings: Settings, *, of_try: bool = False) -> Path:
-    if of_try:
-        return settings.data_dir / "try.db"
-    url = settings.database_url
-    return Path(url.removeprefix("sqlite:///")).expanduser() if url else settings.data_dir / FILE
+def place_of(settings: Settings, *, of_try: bool = False) -> Path | str:
+    return settings.data_dir / "try.db" if of_try else settings.database
 
 
 @contextmanager
 def snapshot(settings: Settings, *, of_try: bool = False) -> Iterator[Connection]:
     """The database as it is now. Nothing can be written, and no writer is held up."""
-    path = path_of(settings, of_try=of_try).absolute()
+    place = place_of(settings, of_try=of_try)
+    try:
+        with _file(place.absolute()) if isinstance(place, Path) else _server(place) as connection:
+            yield connection
+    except NewerDatabase as error:
+        raise SetupError(str(error)) from None
+
+
+@contextmanager
+def _server(url: str) -> Iterator[Connection]:
+    backend = backend_for(url)
+    try:
+        with backend.engine.connect() as connection:
+            connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            yield connection
+    except DBAPIError as error:
+        raise SetupError(backend.explain(str(error.orig))) from None
+    finally:
+        backend.engine.dispose()
+
+
+@contextmanager
+def _file(path: Path) -> Iterator[Connection]:
     url = URL.create("sqlite", database=path.as_uri(), query={"mode": "ro", "uri": "true"})
     try:
         path.stat()
@@ -45,8 +65,6 @@ def snapshot(settings: Settings, *, of_try: bool = False) -> Iterator[Connection
             yield connection
     except DBAPIError as error:
         raise _unreadable(path, error.orig) from None
-    except NewerDatabase as error:
-        raise SetupError(str(error)) from None
 
 
 def require_current(connection: Connection) -> None:

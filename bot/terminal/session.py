@@ -56,8 +56,8 @@ async def attempt(
         )
     wiring.make_folder(settings.data_dir)
     # A database of its own, so that `try` works beside `serve` and never sees a channel's memory.
-    path = storage.path_of(settings, of_try=True)
-    async with wiring.open_core(settings, path, Interface(files.read)) as core:
+    place = storage.place_of(settings, of_try=True)
+    async with wiring.open_core(settings, place, Interface(files.read)) as core:
         screen.say(core.memory)
         await core.budget.settle_abandoned(time.time() - ABANDONED_SECONDS, time.time())
         return await Session(core, screen, output).run(

@@ -7,6 +7,7 @@ import time
 import structlog
 
 from agents.runs import outbox
+from agents.runs.change import Change
 from agents.runs.engine import Engine
 from agents.runs.run import Run, State
 from bot.threads import blocks
@@ -30,8 +31,8 @@ class Cards:
         self._numbers = itertools.count()
         self._shown: dict[int, Words] = {}  # of busy runs, without the clock
 
-    def changed(self, run: Run) -> None:
-        self.touch(run.id, busy=run.busy_since is not None)
+    def changed(self, change: Change) -> None:
+        self.touch(change.run_id, busy=change.busy)
 
     def touch(self, run_id: int, *, busy: bool = True, after: float = MERGE_SECONDS) -> None:
         """A card that has come to rest goes first, since no later edit would put it right."""

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from agents import context
 from agents.runs import inbox, notices, outbox, steering, store
+from agents.runs.change import Change
 from agents.runs.engine import Engine
 from agents.runs.inbox import Entry, Role
 from agents.runs.outbox import Pending
@@ -58,12 +59,12 @@ class Delivery:
                 worker.cancel()
             await asyncio.wait(workers)
 
-    def changed(self, run: Run) -> None:
-        if any(isinstance(notice, _URGENT) for notice in run.notices):
-            self._urgent.add(run.id)
-            self._team.slack.hurry(channel_of(run.channel), run.id)
-        if run.notices:
-            self._wake(run.id)
+    def changed(self, change: Change) -> None:
+        if change.tells(*_URGENT):
+            self._urgent.add(change.run_id)
+            self._team.slack.hurry(channel_of(change.channel), change.run_id)
+        if change.notices:
+            self._wake(change.run_id)
 
     def _wake(self, run_id: int) -> None:
         self._woken.add(run_id)

@@ -2,21 +2,19 @@
 
 import asyncio
 import contextlib
-import time
+from pathlib import Path
 from types import SimpleNamespace
 
 from slack_bolt.request.async_request import AsyncBoltRequest
 
 from agents.model.budget import Budget
 from agents.model.caller import Caller
-from agents.runs import channels
 from agents.runs.database import BATCH, Database, StorageError
 from agents.runs.engine import Engine
 from agents.runs.jobs import Jobs
-from agents.runs.scheduler import Scheduler
-from bot import serve
+from agents.runs.scheduler import Scheduler, Worker
+from bot import process, serve
 from bot.wording import Wording
-from handlers import app
 from handlers.team import Identity, Team
 from tests.simulation.model import Model, Recall, toolbox
 from tests.simulation.slack import Line
@@ -30,7 +28,7 @@ class SteppedDatabase(Database):
     """Batches are committed when the schedule says, on a connection that outlives the process."""
 
     def __init__(self, process):
-        super().__init__("simulation")
+        super().__init__(Path("simulation"))
         self._process, self._world = process, process.world
         self._due = False
         put = self._units.put
@@ -62,10 +60,10 @@ class SteppedDatabase(Database):
 class SteppedScheduler(Scheduler):
     def __init__(self, process):
         self._process = process
-        self._wanted, self._running = {}, set()
+        self._wanted, self._running, self._duties = {}, set(), {}
 
     def open(self, perform):
-        self._perform = perform
+        self._worker = Worker(perform, None, None)
 
     def start(self, job):
         if self._process.alive:
@@ -106,10 +104,9 @@ class Process:
         core = SimpleNamespace(engine=engine, scheduler=scheduler, budget=budget, wording=wording)
         team = Team(Line(self), ME, frozenset(), frozenset())
         try:
-            first_start = await serve._recover(core, ME)
-            await serve._deliver(core, team, contextlib.AsyncExitStack())
-            bolt, self.catch_up = app.build(team, engine, first_start)
-            await self.catch_up.start(first_start)
+            await process.take_over(core)
+            serve.deliver(core, team)
+            bolt, self.catch_up = await serve.handle(core, team, None, contextlib.AsyncExitStack())
         except StorageError:
             return world.crash("at start-up, on a full disk")
         self.bolt = bolt
@@ -118,5 +115,5 @@ class Process:
         while True:
             await asyncio.sleep(PULSE_SECONDS)
             with contextlib.suppress(StorageError):
-                await database.run(lambda c: channels.set_moment(c, "alive", time.time()))
-                await self.catch_up.listening()
+                await process.pulse(core)
+                await self.catch_up.pulse(listening=True)

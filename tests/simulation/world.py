@@ -10,7 +10,7 @@ import structlog
 
 from agents.model.budget import Caps
 from agents.model.prices import Price, Rates
-from agents.runs.database import Database
+from agents.runs.backend import SQLite
 from agents.runs.migrations import upgrade
 from agents.runs.run import Limits
 from agents.runs.tables import metadata
@@ -127,7 +127,7 @@ class World:
 def simulate(seeds):
     """Yields each seed's world, once it has been played."""
     logging = structlog.get_config()
-    engine = Database(":memory:")._engine
+    engine = SQLite(":memory:").engine
     with engine.connect() as connection:
         with connection.begin():
             upgrade(connection)
@@ -135,6 +135,7 @@ def simulate(seeds):
             with connection.begin():
                 for table in (*reversed(metadata.sorted_tables), "sqlite_sequence"):
                     connection.exec_driver_sql(f"DELETE FROM {table}")
+            connection.info.clear()
             world = World(seed, connection)
             structlog.configure(processors=[world._on_log], cache_logger_on_first_use=False)
             try:

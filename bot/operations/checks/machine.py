@@ -10,6 +10,7 @@ from sqlalchemy import func, select
 
 from agents.runs.migrations import is_current
 from agents.runs.tables import runs
+from agents.tools import volume
 from agents.tools.sandbox.find import HOW_TO_GET_ONE, try_sandboxes
 from bot.operations import storage
 from bot.operations.checks.finding import Check, Finding
@@ -38,7 +39,7 @@ def sandbox(settings: Settings) -> Check:
         # The trial needs a folder, and one made by the wrong user would lock `serve` out.
         data = settings.data_dir
         folder = data if os.access(data, os.W_OK | os.X_OK) else Path(gettempdir())
-        private = (data, *private_files(settings, storage.path_of(settings)))
+        private = (data, *private_files(settings, settings.database))
         found, reasons = await try_sandboxes(folder, private)
         if found:
             return Finding("ok", f"{found.name} confines commands")
@@ -49,8 +50,10 @@ def sandbox(settings: Settings) -> Check:
 
 
 def _database(settings: Settings) -> Finding:
-    path = storage.path_of(settings).absolute()
     _require_room(settings.data_dir, "TASKTHREAD_DATA_DIR")
+    if isinstance(settings.database, str):
+        return _postgresql(settings)
+    path = settings.database.absolute()
     _require_room(path.parent, "TASKTHREAD_DATABASE_URL")
     try:
         with storage.snapshot(settings) as connection:
@@ -64,6 +67,16 @@ def _database(settings: Settings) -> Finding:
     except storage.NoDatabase:
         return Finding("ok", f"{path} is created at the first start")
     return Finding("ok", f"{path} is sound (runs: {count:,})")
+
+
+def _postgresql(settings: Settings) -> Finding:
+    with storage.snapshot(settings) as connection:
+        if not is_current(connection):
+            return Finding("note", "PostgreSQL answers. Its tables are set up at the next start.")
+        if not volume.is_shared(connection, settings.data_dir):
+            raise SetupError(volume.NOT_SHARED)
+        count = connection.scalar(select(func.count()).select_from(runs))
+    return Finding("ok", f"PostgreSQL answers, and the workspaces are shared (runs: {count:,})")
 
 
 def _require_room(folder: Path, setting: str) -> None:

@@ -1,0 +1,1 @@
+"""Several processes on one PostgreSQL. Imported only when that is the database."""

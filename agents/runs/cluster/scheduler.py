@@ -1,0 +1,166 @@
+"""Procrastinate dispatches jobs to whichever process takes them. APScheduler keeps the timers."""
+
+import asyncio
+import contextlib
+import json
+import uuid
+from dataclasses import asdict, astuple
+from typing import Any
+
+import procrastinate
+import structlog
+from procrastinate.jobs import Status
+from sqlalchemy import Connection, text
+
+from agents.runs.advance import Job
+from agents.runs.change import Change
+from agents.runs.cluster.peers import CHANNEL, Peers
+from agents.runs.cluster.postgres import PROMPTLY
+from agents.runs.scheduler import Scheduler, Worker
+
+log = structlog.get_logger()
+
+HEARTBEAT_SECONDS = 1
+STALLED_SECONDS = 8
+POLL_SECONDS = 0.25  # Procrastinate can miss a wake-up that comes while it is fetching
+CONCURRENCY = 100_000  # the caller and the sandbox have their own limits; a steer waits for none
+_notify = text(f"SELECT pg_notify('{CHANNEL}', m) FROM unnest(CAST(:messages AS text[])) AS m")
+
+
+class SharedScheduler(Scheduler):
+    def __init__(self, url: str, *, may_lead: bool, downloads: bool) -> None:
+        """Only a process that `downloads` takes the jobs that fetch attachments."""
+        super().__init__()
+        self._me = uuid.uuid4().hex[:12]
+        self._queues = ["default", "download"] if downloads else ["default"]
+        self._cancelled_here: set[Job] = set()
+        self._tasks: list[asyncio.Task[None]] = []
+        self._peers = Peers(
+            url,
+            may_lead=may_lead,
+            on_message=self._hear,
+            on_connect=self._doubt_all,
+            on_lead=self._set_leading,
+        )
+        pool = procrastinate.PsycopgConnector(conninfo=url, kwargs=PROMPTLY, min_size=2, max_size=4)
+        self._app = procrastinate.App(connector=pool)
+        self._app.task(name="job")(self._take)
+        # Without a periodic task, a worker does not notice that its listener has died.
+        self._app.periodic(cron="0 0 1 1 *")(self._app.task(name="nothing")(_nothing))
+        # Enqueues on the database's thread, through the connection that it is handed.
+        self._enqueuer = procrastinate.App(connector=procrastinate.SyncPsycopgConnector())
+
+    async def open(self, worker: Worker) -> None:
+        self._worker = worker
+        self._timers.start()
+        await self._app.open_async()
+        self._tasks.append(asyncio.create_task(self._peers.serve()))
+        await self._peers.settled.wait()
+
+    def work(self) -> None:
+        self._tasks.append(asyncio.create_task(self._work()))
+        self.every(HEARTBEAT_SECONDS, self._retake_stalled)
+
+    async def close(self) -> None:
+        self._timers.pause()
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.wait(self._tasks, timeout=1.5)
+        await super().close()
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._app.close_async(), 0.5)
+
+    async def is_alive(self) -> bool:
+        return await super().is_alive() and not any(task.done() for task in self._tasks)
+
+    def leads(self) -> bool:
+        return self._peers.leads()
+
+    def record(
+        self, connection: Connection, change: Change, started: list[Job], ended: list[Job]
+    ) -> None:
+        for job in started:
+            self._enqueuer.configure_task(
+                "job",
+                queue="download" if job.kind == "attach" else "default",
+                priority=int(job.kind == "review"),
+                connection=connection.connection.driver_connection,
+            ).defer(job=list(astuple(job)))
+        messages: list[dict[str, Any]] = [
+            {"change": asdict(change)},
+            *({"ended": astuple(job)} for job in ended),
+        ]
+        payloads = [json.dumps({"from": self._me, **message}) for message in messages]
+        connection.execute(_notify, {"messages": payloads})
+
+    def start(self, job: Job) -> None:
+        """It was enqueued with its transaction."""
+
+    def cancel(self, job: Job) -> None:
+        if job in self._wanted:
+            self._cancelled_here.add(job)
+        super().cancel(job)
+
+    async def _take(self, job: list[Any]) -> None:
+        taken = _job(job)
+        if taken in self._wanted:
+            return
+        self._wanted[taken] = None
+        try:
+            await asyncio.create_task(self._run(taken, taken.delay))
+        finally:
+            # Procrastinate is about to forget the job, so its run must not be waiting for it.
+            if taken in self._cancelled_here:
+                self._cancelled_here.discard(taken)
+            else:
+                await self._worker.retake(taken, 0)
+
+    async def _work(self) -> None:
+        """The worker ends whenever it loses the database, having given its jobs back."""
+        me = asyncio.current_task()
+        while me and not me.cancelling():
+            try:
+                await self._app.run_worker_async(
+                    queues=self._queues,
+                    concurrency=CONCURRENCY,
+                    fetch_job_polling_interval=POLL_SECONDS,
+                    abort_job_polling_interval=3_600,
+                    update_heartbeat_interval=HEARTBEAT_SECONDS,
+                    shutdown_graceful_timeout=0,
+                    delete_jobs="always",
+                    install_signal_handlers=False,
+                )
+            except Exception as error:
+                log.warning("the job worker lost PostgreSQL", error=type(error).__name__)
+            if not me.cancelling():
+                await asyncio.sleep(POLL_SECONDS)
+
+    async def _retake_stalled(self) -> None:
+        jobs = self._app.job_manager
+        with contextlib.suppress(procrastinate.exceptions.ConnectorException):
+            for stalled in await jobs.get_stalled_jobs(seconds_since_heartbeat=STALLED_SECONDS):
+                if isinstance(arguments := stalled.task_kwargs.get("job"), list):
+                    await self._worker.retake(_job(arguments), STALLED_SECONDS)
+                await jobs.finish_job(stalled, Status.FAILED, delete_job=True)
+
+    def _hear(self, payload: str) -> None:
+        message = json.loads(payload)
+        if message["from"] == self._me:
+            return
+        if "ended" in message:
+            super().cancel(_job(message["ended"]))
+        else:
+            self._worker.announce(Change(**message["change"]))
+
+    def _doubt_all(self) -> None:
+        """A stop may have gone unheard, so give every job back."""
+        for job in list(self._wanted):
+            super().cancel(job)
+
+
+def _job(fields: list[Any]) -> Job:
+    return Job(*fields)
+
+
+async def _nothing(timestamp: int) -> None:
+    pass

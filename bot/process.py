@@ -1,0 +1,55 @@
+"""The life of a long-running process: taking over from the last, and ending."""
+
+import asyncio
+import contextlib
+import signal
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+
+import structlog
+
+from agents.runs import channels
+from agents.runs.database import StorageError
+from bot.settings import Settings, SetupError
+from bot.wiring import Core
+from handlers.messages import LATE_SECONDS
+
+log = structlog.get_logger()
+
+PULSE_SECONDS = 5
+
+
+async def until_signalled(
+    start: Callable[[Settings, AsyncExitStack], Awaitable[None]], settings: Settings
+) -> None:
+    """Whatever is under way at SIGTERM or SIGINT goes on in the next process."""
+    main = asyncio.current_task()
+    assert main
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(
+            number, lambda: main.cancelling() or main.cancel()
+        )
+    with contextlib.suppress(asyncio.CancelledError):
+        async with AsyncExitStack() as stack:
+            try:
+                await start(settings, stack)
+            except StorageError as error:
+                raise SetupError(str(error)) from None
+            await asyncio.Event().wait()
+    log.info("stopped")
+
+
+async def take_over(core: Core) -> None:
+    """If nobody has been listening, interrupted runs wait until their threads have been read."""
+    now = time.time()
+    alive_at = await core.engine.database.run(lambda c: channels.moment(c, "alive", now))
+    if core.scheduler.leads() or now - alive_at > LATE_SECONDS:
+        died_by = min(now, alive_at + PULSE_SECONDS)
+        await core.budget.settle_abandoned(now, died_by)
+        await core.engine.recover(died_by)
+    core.scheduler.work()
+
+
+async def pulse(core: Core) -> None:
+    await core.engine.database.run(lambda c: channels.set_moment(c, "alive", time.time()))

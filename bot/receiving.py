@@ -1,0 +1,64 @@
+"""How Slack's events get in: over Socket Mode, or by HTTP."""
+
+import asyncio
+import contextlib
+import logging
+from contextlib import AsyncExitStack
+from typing import Any
+
+from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
+from slack_bolt.async_app import AsyncApp
+
+from agents.runs.scheduler import Scheduler
+from bot import monitor
+from bot.settings import SetupError
+from handlers.catch_up import CatchUp
+
+HTTP_PATH = "/slack/events"
+HTTP_CATCH_UP_SECONDS = 600
+
+
+async def by_socket(
+    bolt: AsyncApp, catch_up: CatchUp, token: str, url: str, stack: AsyncExitStack
+) -> monitor.Check:
+    """Returns whether the socket is open."""
+    socket = AsyncSocketModeHandler(
+        bolt, token, logging.getLogger("slack_sdk"), ping_interval=5
+    ).client
+    socket.wss_uri = url
+
+    async def on_frame(_: object, frame: dict[str, Any], raw: str | None) -> None:
+        if frame.get("type") == "hello":
+            catch_up.request()
+
+    async def is_open() -> bool:
+        if not (connected := await socket.is_connected()):
+            socket.wss_uri = None  # the SDK would retry an expired address for ever
+        return connected
+
+    async def hang_up() -> None:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(socket.close(), 1)
+        await socket.aiohttp_client_session.close()
+
+    socket.message_listeners.append(on_frame)
+    stack.push_async_callback(hang_up)
+    await socket.connect()
+    return is_open
+
+
+async def by_http(
+    bolt: AsyncApp, catch_up: CatchUp, address: str, scheduler: Scheduler, stack: AsyncExitStack
+) -> None:
+    try:
+        await monitor.listen(bolt.web_app(HTTP_PATH), address, stack)
+    except OSError as error:
+        raise SetupError(
+            f"Cannot listen on {address} ({error.strerror}). Set TASKTHREAD_HTTP_ADDRESS."
+        ) from None
+
+    async def look_back() -> None:
+        """No lost connection tells us when Slack could not get through."""
+        catch_up.request()
+
+    scheduler.every(HTTP_CATCH_UP_SECONDS, look_back, now=True)
