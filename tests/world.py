@@ -19,7 +19,7 @@ from bot import logs, serve
 from bot.settings import Settings
 from tests.standins.openai import OpenAI
 from tests.standins.pinecone import Pinecone
-from tests.standins.script import Script, unscripted
+from tests.standins.script import Script, Task, unscripted
 from tests.standins.slack import APP_TOKEN, BOT, BOT_TOKEN, Slack
 from tests.standins.slack_rules import shown
 
@@ -128,7 +128,7 @@ class Run:
         return shown((await until(found, f"the bot says {words!r}"))[0])
 
     async def shows(self, words):
-        await until(lambda: words in self.card, f"the card shows {words!r}")
+        await until(lambda: self.card and words in self.card, f"the card shows {words!r}")
 
     async def posted(self, key):
         return await self.says(self.script.mark("RES", key))
@@ -144,7 +144,8 @@ class Run:
 class World:
     """`start` runs the product in this process, which is quick; `spawn` runs the command."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, database_url=""):
+        self.database_url = database_url
         self.folder = folder
         self.scripts = {}
         self.slack = Slack(MANIFEST)
@@ -183,7 +184,8 @@ class World:
         }
         if pinecone:
             env |= {"PINECONE_API_KEY": PINECONE_KEY, "PINECONE_CONTROLLER_HOST": self.pinecone.url}
-        settings = {"model": "gpt-4o", "data_dir": self.folder / "data", **settings}
+        usual = {"model": "gpt-4o", "data_dir": self.folder / "data", "monitor_address": "off"}
+        settings = {**usual, "database_url": self.database_url, **settings}
         for name, value in settings.items():
             env[name if name.isupper() else f"TASKTHREAD_{name.upper()}"] = str(value)
         return env
@@ -193,7 +195,8 @@ class World:
         self._log_to_file(settings)
         before = self.slack.connections
         await serve.start(settings, self._product)
-        await until(lambda: self.slack.connections > before, "the product connects")
+        if settings.app_token:
+            await until(lambda: self.slack.connections > before, "the product connects")
 
     async def stop(self):
         """What SIGTERM does, to the product that `start` started."""
@@ -244,6 +247,13 @@ class World:
         script = self.script(script)
         ts = self.slack.say(f"{text} {script.mark('OBJ')}", channel, **fields)
         return Run(self.slack, script, channel, fields.get("thread_ts", ts))
+
+    async def under_way(self, **fields):
+        """A run whose task `a` is held open, and whose task `b` needs it."""
+        run = self.post([Task("a", held=True), Task("b", needs=("a",))], **fields)
+        await run.working_on("a")
+        await run.shows("")
+        return run
 
     async def settle(self):
         """A barrier: all events so far are acknowledged, and a later objective is answered."""

@@ -95,6 +95,7 @@ class Script:
     seen: set[str] = field(default_factory=set)  # keys whose results reached the planner
     number: int = field(default_factory=lambda: next(_numbers))
     held: set[str] = field(default_factory=set)  # labels of the calls that are kept open
+    _replies: dict[str, list[Reply]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.held.update(task.key for task in self.tasks if task.held)
@@ -117,6 +118,14 @@ class Script:
             "replaces": None,
         }
 
+    def plans(self, *updates: Json) -> None:
+        """The planner's next replies, in place of those that follow from the tasks."""
+        self.fails("plan", *(Reply(plan_update(**update), seconds=0) for update in updates))
+
+    def fails(self, label: str, *replies: Reply) -> None:
+        """The next replies to the calls with this label."""
+        self._replies.setdefault(label, []).extend(replies)
+
     def calls_for(self, label: str) -> list[Call]:
         return [call for call in self.calls if call.label == label]
 
@@ -131,6 +140,8 @@ class Script:
             )
         else:
             reply = self._execute(call)
+        if self._replies.get(call.label):
+            reply = self._replies[call.label].pop(0)
         reply.tokens = self.tokens
         return self.interfere(call, reply)
 

@@ -5,7 +5,9 @@ a Slack Connect one. UGUEST is a guest and UOUT belongs to another organisation.
 """
 
 import json
+import time
 from collections import defaultdict
+from email.utils import formatdate
 
 from aiohttp import web
 
@@ -28,7 +30,8 @@ class Slack(Methods):
         super().__init__(manifest)
         self.limits = True
         self.down = False
-        self.faults: dict[str, list[str]] = defaultdict(list)  # method -> "lost" | "500" | error
+        self.faults: dict[str, list[str]] = defaultdict(list)  # "lost", "429", "500" or an error
+        self.barred: dict[str, str] = {}  # channel -> the error for every call that names it
         self.calls: list[tuple[str, Json]] = []
         self.refusals: list[tuple[str, str]] = []
         self.throttled = 0
@@ -44,9 +47,10 @@ class Slack(Methods):
     async def _api(self, request: web.Request) -> web.Response:
         method, args = request.match_info["method"], await self._arguments(request)
         fault = self.faults[method].pop(0) if self.faults[method] else None
+        fault = fault or self.barred.get(args.get("channel"))
         if self.down or fault == "500":
             return web.Response(status=503, text="upstream unavailable")
-        if seconds := self._retry_after(method, args):
+        if seconds := 1 if fault == "429" else self._retry_after(method, args):
             self.throttled += 1
             return web.json_response(
                 {"ok": False, "error": "ratelimited"},
@@ -69,7 +73,9 @@ class Slack(Methods):
             answer = {"ok": False, "error": str(refusal)}
         if fault == "lost" and request.transport:  # done, but the caller never hears so
             request.transport.abort()
-        return web.json_response(answer, headers={"x-oauth-scopes": ",".join(self._scopes())})
+        date = formatdate(time.time() + self.ahead, usegmt=True)
+        headers = {"x-oauth-scopes": ",".join(self._scopes()), "Date": date}
+        return web.json_response(answer, headers=headers)
 
     async def _arguments(self, request: web.Request) -> Json:
         args: Json = dict(request.query)

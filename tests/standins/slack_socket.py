@@ -1,8 +1,10 @@
 """Socket Mode: envelopes, their acknowledgements and Slack's retries."""
 
 import asyncio
+import contextlib
 import itertools
 import json
+from collections.abc import Iterator
 
 from aiohttp import web
 
@@ -15,6 +17,7 @@ APP = "A1"
 class SocketMode(Server):
     def __init__(self) -> None:
         self.retry_events = True
+        self._withheld: list[Json] | None = None
         self.private: list[Json] = []  # ephemeral messages and answers to slash commands
         self.sockets: list[web.WebSocketResponse] = []
         self.connections = 0
@@ -34,7 +37,26 @@ class SocketMode(Server):
             task.cancel()
         await super().close()
 
+    @contextlib.contextmanager
+    def withholding(self) -> Iterator[list[Json]]:
+        """Events are not sent meanwhile, but listed: to be lost, or given to `send` later."""
+        self._withheld = []
+        yield self._withheld
+        self._withheld = None
+
+    async def send(self, *events: Json) -> None:
+        """Each is acknowledged before the next is sent."""
+        for event in events:
+            await self._deliver("events_api", event)
+
+    async def hang_up(self) -> None:
+        for socket in list(self.sockets):
+            await socket.close()
+
     def _send(self, kind: str, payload: Json) -> None:
+        if kind == "events_api" and self._withheld is not None:
+            self._withheld.append(json.loads(json.dumps(payload)))
+            return
         task = asyncio.create_task(self._deliver(kind, json.loads(json.dumps(payload))))
         self._sending.add(task)
         task.add_done_callback(self._sending.discard)

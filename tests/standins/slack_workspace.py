@@ -19,6 +19,7 @@ class Workspace(SocketMode):
         self.posted_at: dict[str, float] = {}
         self.files: dict[str, Json] = {}
         self.contents: dict[str, bytes] = {}
+        self.ahead = 0  # seconds that Slack's clock has been put forward
         self._last_ts = 0
 
     # What people do. Text is given as Slack sends it: &amp;, <@U2>, <url|label>.
@@ -29,6 +30,15 @@ class Workspace(SocketMode):
         if f"<@{BOT_USER}>" in text and not channel.startswith("D"):
             self.event({**message, "type": "app_mention", "channel": channel})
         return message["ts"]
+
+    def edit(self, channel: str, ts: str, text: str) -> None:
+        self.change(channel, ts, text=text, edited={"user": "U1", "ts": self._ts()})
+
+    def invite(self, channel: str) -> None:
+        joined = self.store(channel, {"subtype": "channel_join", "user": BOT_USER, "text": ""})
+        self.announce(channel, joined)
+        event = {"user": BOT_USER, "channel": channel, "event_ts": self._ts()}
+        self.event({"type": "member_joined_channel", **event})
 
     def attach(self, name: str, content: bytes, mimetype: str = "text/plain") -> Json:
         file_id = f"F{next(self._ids)}"
@@ -105,7 +115,8 @@ class Workspace(SocketMode):
 
     def button(self, label: str, channel: str, root: str) -> tuple[Json, Json] | None:
         """The newest button in a thread whose label holds `label`, with its message."""
-        for message in reversed(self.threads[channel, root]):
+        first = self.channels[channel].get(root, {})
+        for message in reversed([first, *self.threads[channel, root]]):
             for node in nodes(message.get("blocks")):
                 if node.get("type") == "button" and label.lower() in node["text"]["text"].lower():
                     return node, message
@@ -208,7 +219,7 @@ class Workspace(SocketMode):
         )
 
     def _ts(self) -> str:
-        self._last_ts = max(self._last_ts + 1, time.time_ns() // 1000)
+        self._last_ts = max(self._last_ts + 1, time.time_ns() // 1000 + self.ahead * 10**6)
         return f"{self._last_ts // 10**6}.{self._last_ts % 10**6:06d}"
 
     @staticmethod
