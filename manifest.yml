@@ -37,7 +37,7 @@ oauth_config:
       - commands # /taskthread and the shortcut
       - files:read # attachments
       - files:write # what tasks share
-      - reactions:read # stop reactions
+      - reactions:read # stop reactions, 👍 and 👎
       - reactions:write # acknowledge a "thanks"
       - users:read # tell members from guests
 settings:
@@ -51,6 +51,7 @@ settings:
       - message.im
       - message.mpim
       - reaction_added
+      - reaction_removed
   interactivity:
     is_enabled: true
   org_deploy_enabled: false

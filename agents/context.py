@@ -1,77 +1,68 @@
 """BabyAGI's context agent: what a run leaves in its channel's memory, and what it gets back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from sqlalchemy import Connection, bindparam, delete, insert, select
+from sqlalchemy import Connection
 
+from agents.memory import entries, feedback, forgetting, keeping
+from agents.memory.entries import FINDINGS, Draft, Kind, Recollection
 from agents.memory.memory import Memory
 from agents.plan import TaskState
 from agents.runs import notices
 from agents.runs.advance import Job
 from agents.runs.outcomes import PLANNER
 from agents.runs.run import Run
-from agents.runs.tables import memories, runs
-
-ANSWER = ""  # in place of a task's key
-RECENT_ANSWERS = 3
-
-
-@dataclass(frozen=True, slots=True)
-class Recollection:
-    id: int
-    run_id: int
-    title: str
-    text: str
-    created_at: float
-    thread: str
-    shared: Sequence[str]  # by its run
+from agents.tools.saved import tools as saved
 
 
 @dataclass(frozen=True, slots=True)
 class Known:
-    """What a prompt may use from the channel's other runs."""
+    """What a prompt may use from the channel's memory."""
 
-    recalled: Sequence[Recollection] = ()
+    recalled: Sequence[Recollection] = ()  # other runs' results and answers
+    skills: Sequence[Recollection] = ()
+    tools: Sequence[Recollection] = ()  # all that are saved, the most relevant first
+    notes: Sequence[Recollection] = ()  # oldest first
     recent: Sequence[Recollection] = ()  # the last answers, newest first
 
 
-_select = select(
-    *memories.c["id", "run_id", "title", "text", "created_at"], runs.c.thread, runs.c.shared
-).join(runs)
-_by_id = _select.where(memories.c.id.in_(bindparam("ids", expanding=True)))
-_recent = (
-    _select.where(
-        memories.c.channel == bindparam("channel"),
-        memories.c.task == ANSWER,
-        memories.c.run_id != bindparam("run"),
-    )
-    .order_by(memories.c.id.desc())
-    .limit(RECENT_ANSWERS)
-)
-_insert = insert(memories)
-_forget = delete(memories).where(
-    memories.c.run_id == bindparam("run"), memories.c.task == bindparam("key")
-)
-
-
 def remember(connection: Connection, run: Run, now: float) -> None:
-    """Keep the text of the run's new results and answer. Their vectors follow in the background."""
+    """Keep the run's new results and answer, and mark how the skills that it was offered fared."""
     for notice in run.notices:
         match notice:
             case notices.Result(key, title, text):
-                pass
-            case notices.Answer(text, outcome):
-                key, title = ANSWER, run.objective
-                if run.steers:  # only then can an earlier answer or result be out of date
-                    outdated = (ANSWER, *(t.key for t in run.tasks_in(TaskState.REPLACED)))
-                    connection.execute(_forget, [{"run": run.id, "key": k} for k in outdated])
-                if outcome == "failed":
-                    continue
-            case _:
-                continue
-        row = {"channel": run.channel, "run_id": run.id, "task": key, "created_at": now}
-        connection.execute(_insert, {**row, "title": title, "text": text})
+                keeping.keep(connection, run, Draft(Kind.RESULT, title, text, key), now)
+            case notices.Answer():
+                _remember_answer(connection, run, notice, now)
+        if run.equipped:
+            feedback.strike(connection, *_skills_tried(run, notice))
+
+
+def _remember_answer(connection: Connection, run: Run, answer: notices.Answer, now: float) -> None:
+    outdated = [notices.answer_name(run.answers - 1)] if run.answers > 1 else []
+    if outdated := outdated + [task.key for task in run.tasks_in(TaskState.REPLACED)]:
+        forgetting.forget_sources(connection, run, outdated)
+    if answer.outcome != "failed":
+        detail = {"steered_at": max((steer.at for steer in run.steers), default=0)}
+        draft = Draft(Kind.ANSWER, run.objective, answer.text, notices.about(answer), detail)
+        keeping.keep(connection, run, draft, now)
+
+
+def _skills_tried(run: Run, notice: notices.Notice) -> tuple[set[int], int]:
+    """A task that gave a result has failed too, if its run then fails. Each failure counts once."""
+
+    def offered(state: TaskState) -> set[int]:
+        return {id for task in run.tasks_in(state) for id in task.recalled or ()}
+
+    match notice:
+        case notices.TaskFailed(key=key):
+            return set(run.task(key).recalled or ()), 1
+        case notices.Answer(outcome="failed", number=1) | notices.NoAnswer():
+            return offered(TaskState.DONE) - offered(TaskState.FAILED), 1
+        case notices.Answer(outcome="achieved", number=1):
+            return offered(TaskState.DONE) - offered(TaskState.FAILED), -1
+    return set(), 0
 
 
 async def recall(memory: Memory, run: Run) -> dict[str, tuple[int, ...]]:
@@ -84,22 +75,30 @@ async def recall(memory: Memory, run: Run) -> dict[str, tuple[int, ...]]:
 
 
 def look_up(connection: Connection, ids: Sequence[int] | None) -> list[Recollection]:
-    """Text always comes from SQL, so that what was forgotten stays so."""
-    if not ids:
-        return []
-    found = {
-        row.id: Recollection(**row._mapping) for row in connection.execute(_by_id, {"ids": ids})
-    }
-    return [found[id] for id in ids if id in found]
+    """The results and answers among these."""
+    return [entry for entry in entries.by_id(connection, ids) if entry.kind in FINDINGS]
 
 
 def known_to(connection: Connection, run: Run, job: Job) -> Known:
     match job.kind:
         case "task":
-            return Known(look_up(connection, run.task(job.key).recalled))
+            return _known(connection, run, run.task(job.key).recalled)
         case "review":
-            rows = connection.execute(_recent, {"channel": run.channel, "run": run.id})
-            return Known(
-                look_up(connection, run.recalled), [Recollection(**row._mapping) for row in rows]
-            )
+            recent = entries.recent_answers(connection, run.channel, run.id)
+            return replace(_known(connection, run, run.recalled), recent=recent)
     return Known()
+
+
+def _known(connection: Connection, run: Run, ids: Sequence[int] | None) -> Known:
+    """Text always comes from SQL, so that what was forgotten stays so."""
+    recalled = entries.by_id(connection, ids)
+    standing = []
+    if run.equipped or ids is None:  # a steer can come before recall has looked
+        standing = entries.latest(connection, run.channel, [Kind.TOOL, Kind.NOTE])
+    tools = saved.usable([entry for entry in standing if entry.kind == Kind.TOOL])
+    return Known(
+        [entry for entry in recalled if entry.kind in FINDINGS],
+        [entry for entry in recalled if entry.kind == Kind.SKILL and not entry.faded],
+        saved.by_relevance(tools, run.id, ids or ()),
+        [entry for entry in reversed(standing) if entry.kind == Kind.NOTE],
+    )

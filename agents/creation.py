@@ -1,14 +1,15 @@
 """BabyAGI's creation agent: one structured call that adds, drops, ranks, asks or answers."""
 
-from typing import Any
+from dataclasses import replace
 
 from pydantic import ValidationError
 
-from agents import prompts
+from agents import prompts, structured
 from agents.context import Known
+from agents.memory.ranking import TOOLS
 from agents.model.budget import Payer
 from agents.model.caller import Caller
-from agents.model.calls import Json, Message, Request, Schema
+from agents.model.calls import Message, Request
 from agents.model.errors import Declined
 from agents.plan import PlanUpdate, TaskState
 from agents.runs.run import Limits, Run
@@ -17,22 +18,7 @@ from agents.tools.toolbox import Toolbox
 ATTEMPTS = 3
 OPENINGS = 24_000  # characters of results, in all, that a review sees while work goes on
 
-
-def _strict(schema: Any) -> Any:
-    """Structured outputs want every field required, and no defaults."""
-    if isinstance(schema, list):
-        return [_strict(item) for item in schema]
-    if not isinstance(schema, dict):
-        return schema
-    if "properties" not in schema:
-        return {key: _strict(v) for key, v in schema.items() if key not in ("default", "title")}
-    strict: Json = {key: _strict(value) for key, value in schema.items() if key == "$defs"}
-    properties = {name: _strict(inner) for name, inner in schema["properties"].items()}
-    shape = {"type": "object", "properties": properties, "required": list(properties)}
-    return strict | shape | {"additionalProperties": False}
-
-
-SCHEMA = Schema("plan_update", _strict(PlanUpdate.model_json_schema()))
+SCHEMA = structured.schema("plan_update", PlanUpdate)
 
 
 async def review(
@@ -40,6 +26,7 @@ async def review(
 ) -> PlanUpdate:
     payer = Payer(run.id, "review", urgent=True, last=run.wrapping)
     tools = [tool.spec for tool in toolbox.offered(run).values()]
+    known = known if toolbox.saved else replace(known, tools=())
     pictures = await toolbox.pictures(run) if run.unheard or not run.under_way else ()
     correction: tuple[Message, ...] = ()
 
@@ -51,7 +38,7 @@ async def review(
     for _ in range(ATTEMPTS):
         reply = await caller.ask(payer, request)
         try:
-            return _parse(reply.text)
+            return structured.parse(PlanUpdate, reply.text)
         except ValidationError as error:
             first = error.errors()[0]
             fault = f"{'.'.join(map(str, first['loc']))} {first['msg']}"
@@ -62,11 +49,6 @@ async def review(
     )
 
 
-def _parse(text: str) -> PlanUpdate:
-    """A server that does not enforce the schema lets a model wrap its JSON in a fence or prose."""
-    return PlanUpdate.model_validate_json(text[max(0, text.find("{")) : text.rfind("}") + 1])
-
-
 def _brief(run: Run, known: Known, limits: Limits, room: int) -> str:
     working = run.under_way and not run.must_answer
     results = max(1, len(run.tasks_in(TaskState.DONE)))
@@ -75,6 +57,7 @@ def _brief(run: Run, known: Known, limits: Limits, room: int) -> str:
         "review",
         run=run,
         known=known,
+        saved=known.tools[: TOOLS.most],
         room=room,
         working=working,
         result_room=min(room, max(80, min(2_000, OPENINGS // results))) if working else room,

@@ -8,6 +8,8 @@ import structlog
 
 from agents import prompts, transcript
 from agents.context import Known
+from agents.memory.entries import Recollection
+from agents.memory.ranking import TOOLS
 from agents.model import errors
 from agents.model.budget import CapReached, Payer
 from agents.model.caller import Caller
@@ -54,10 +56,11 @@ class Execution:
         self._files = await self._toolbox.workspaces.listing(journal.run.id)
         while True:
             calls = calls_in(journal.transcript)
-            tools = self._toolbox.offered(journal.run)
+            tools = self._toolbox.offered(journal.run, self._saved(calls))
             if pending := calls[len(outputs_in(journal.transcript)) :]:
                 if request := await self._call(tools.get(pending[0].name), *pending[:2]):
                     return request
+                self._known = await journal.known()
                 continue
             must_finish = _must_finish(journal.transcript)
             reply = await self._think({} if must_finish else tools, must_finish)
@@ -68,6 +71,11 @@ class Execution:
                 return Finished(reply.text.strip(), tuple(used.items()))
             else:
                 raise errors.Declined("The model kept calling tools and never gave a result.")
+
+    def _saved(self, calls: list[ToolCall]) -> list[Recollection]:
+        """The most relevant saved tools, and any other that the model has called by name."""
+        saved, called = self._known.tools, {call.name for call in calls}
+        return [e for n, e in enumerate(saved) if n < TOOLS.most or e.title in called]
 
     async def _think(self, tools: dict[str, Tool], must_finish: bool) -> Message:
         run, steps = self._journal.run, self._journal.transcript
@@ -111,7 +119,7 @@ class Execution:
         message = Message("tool", transcript.storable(output.text), call_id=call.id)
         step = Step(replace(message, images=output.images), output.ok, output.links)
         doing = transcript.doing(following) if following else ""
-        await journal.save(step, doing, shared=output.shared, unsure=unsure)
+        await journal.save(step, doing, shared=output.shared, unsure=unsure, kept=output.kept)
         return None
 
     async def _scene(self) -> Scene:
@@ -124,9 +132,8 @@ class Execution:
             except (errors.Unavailable, errors.Declined, errors.CutOff) as error:
                 raise ToolError(str(error)) from None
 
-        return Scene(
-            run.id, run.channel, said, await self._journal.links(), frozenset(run.grants), ask
-        )
+        links = await self._journal.links()
+        return Scene(run.id, run.channel, said, links, frozenset(run.grants), ask, run.forgotten)
 
 
 def _must_finish(steps: list[Step]) -> bool:

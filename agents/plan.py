@@ -51,7 +51,7 @@ class Task:
 Plan = tuple[Task, ...]
 
 
-class _Written(BaseModel):
+class Written(BaseModel):
     """Written by a model, which may not be held to the schema."""
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True)
@@ -64,7 +64,7 @@ class _Written(BaseModel):
         return data
 
 
-class NewTask(_Written):
+class NewTask(Written):
     key: str = ""
     title: str
     detail: str = ""
@@ -72,7 +72,7 @@ class NewTask(_Written):
     replaces: str | None = None
 
 
-class PlanUpdate(_Written):
+class PlanUpdate(Written):
     ignore: bool = False
     resume: bool = False
     note: str = ""

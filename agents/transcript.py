@@ -27,7 +27,7 @@ def fitted(steps: list[Step], room: int) -> Iterator[Message]:
 
 def doing(call: ToolCall) -> str:
     """For the card: the tool, and the start of its first argument."""
-    first = next(iter(_parsed(call).values()), "")
+    first = next(iter(parsed(call).values()), "")
     text = " ".join(f"{call.name} {first if isinstance(first, str) else ''}"[:300].split())
     return text if len(text) <= DOING_LENGTH else text[: DOING_LENGTH - 1] + "…"
 
@@ -44,14 +44,14 @@ def storable(text: str) -> str:
 
 def _clipped(call: ToolCall, room: int) -> ToolCall:
     """Always valid JSON, since some servers parse the history's arguments again."""
-    arguments = _parsed(call)
+    arguments = parsed(call)
     if arguments and len(call.arguments) <= room:
         return call
     short = {k: prompts.clip(v, room) if isinstance(v, str) else v for k, v in arguments.items()}
     return replace(call, arguments=json.dumps(short, ensure_ascii=False))
 
 
-def _parsed(call: ToolCall) -> Json:
+def parsed(call: ToolCall) -> Json:
     with suppress(ValueError, RecursionError):
         if isinstance(arguments := json.loads(call.arguments), dict):
             return arguments

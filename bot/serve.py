@@ -27,6 +27,7 @@ from handlers import app
 from handlers.attachments import download
 from handlers.catch_up import CatchUp
 from handlers.commands.dispatch import Commands
+from handlers.commands.memory import MemoryCommands
 from handlers.history import read_channel_tool
 from handlers.layout import Figures
 from handlers.slack import Slack, SlackRefused, SlackUnsure
@@ -86,6 +87,7 @@ async def handle(
         wording.caps, wording.amount, lambda run: wording.card(run, time.time()).title
     )
     bolt, catch_up = app.build(team, core.engine, first_start, commands, figures, signing_secret)
+    commands.add(*MemoryCommands(team, core.engine.database, core.memory).entries())
     await catch_up.start(first_start, core.scheduler.leads)
     stack.push_async_callback(catch_up.close)
     return bolt, catch_up
@@ -151,7 +153,7 @@ async def _ready(
 ) -> None:
     await monitor.start(settings, core.engine.database, checks, stack)
     unit = "dollars" if core.budget.caps.price else "tokens, since the model's price is unknown"
-    log.info("ready", model=core.model, memory=core.memory, caps_in=unit)
+    log.info("ready", model=core.model, memory=core.memory.description, caps_in=unit)
 
 
 async def _checked(setting: str, call: Callable[[], Awaitable[T]]) -> T:

@@ -107,6 +107,11 @@ class Settings(BaseModel):
         "TASKTHREAD_LOCAL_MODEL",
         "The local model: a name on Hugging Face, or a folder.",
     )
+    skills_model: str | None = _setting(
+        None,
+        "TASKTHREAD_SKILLS_MODEL",
+        "A cheaper model on the same server, for drawing skills. Unset means the main model.",
+    )
     embedding_model: str | None = _setting(
         None,
         "TASKTHREAD_EMBEDDING_MODEL",

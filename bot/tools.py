@@ -16,6 +16,7 @@ from agents.tools.files import file_tools
 from agents.tools.mcp.config import McpConfigError, load_config
 from agents.tools.mcp.servers import McpServers
 from agents.tools.sandbox.find import find_sandbox
+from agents.tools.saved.tools import SavedTools
 from agents.tools.shell import shell_tool
 from agents.tools.tool import Scene, Tool
 from agents.tools.toolbox import Download, Toolbox
@@ -69,7 +70,11 @@ async def open_toolbox(
         *interface.tools,
     )
     built_in = [tool for tool in possible if tool]
-    return Toolbox(workspaces, documents, interface.download, built_in, external)
+    saved = None
+    if sandbox:
+        saved = SavedTools(database, workspaces, sandbox, (tool.spec.name for tool in built_in))
+        built_in.append(saved.saver)
+    return Toolbox(workspaces, documents, interface.download, built_in, external, saved)
 
 
 def private_files(settings: Settings, database: Path | str) -> list[Path]:

@@ -5,13 +5,14 @@ import gc
 import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from openai import AsyncOpenAI
 
 from agents import prompts
+from agents.learning import Learner
 from agents.memory.embedded import EmbeddedIndex
 from agents.memory.embedders import Embedder, LocalEmbedder, ServerEmbedder
 from agents.memory.index import Index, Refused
@@ -47,7 +48,7 @@ class Core:
     budget: Budget
     wording: Wording
     model: str
-    memory: str
+    memory: Memory
 
 
 def make_folder(folder: Path) -> None:
@@ -89,7 +90,10 @@ async def open_core(
         scheduler = _scheduler(place, interface, may_lead)
         engine = Engine(database, scheduler, limits)
         caller = Caller(model, budget, settings.max_model_calls)
-        perform = Jobs(engine, caller, memory, toolbox).perform
+        learner = Learner(
+            database, await _skills_caller(settings, client, database, caller, budget)
+        )
+        perform = Jobs(engine, caller, memory, toolbox, learner).perform
         await scheduler.open(Worker(perform, partial(_retake, engine, budget), engine.announce))
         days = settings.workspace_days, settings.retention_days
 
@@ -99,9 +103,11 @@ async def open_core(
 
         scheduler.every(SWEEP_SECONDS, sweep, now=True)
         stack.push_async_callback(scheduler.close)
+        scheduler.lead(memory.write)
+        stack.push_async_callback(memory.finish)
 
         def remember(change: Change) -> None:
-            if change.tells(notices.Result, notices.Answer):
+            if change.tells(notices.Result, notices.Answer) or not change.busy:  # or skills
                 memory.wake()
 
         engine.watchers.append(remember)
@@ -109,7 +115,7 @@ async def open_core(
         gc.freeze()  # what start-up made lives for good, and need not be scanned again
         gc.set_threshold(10_000)  # a model call makes thousands of objects, nearly all acyclic
         wording = Wording(budget.caps, limits)
-        yield Core(engine, scheduler, budget, wording, model.name, memory.description)
+        yield Core(engine, scheduler, budget, wording, model.name, memory)
 
 
 def _scheduler(place: Path | str, interface: Interface, may_lead: bool) -> Scheduler:
@@ -143,6 +149,19 @@ async def open_embedder(settings: Settings, client: AsyncOpenAI) -> Embedder:
     if settings.uses_local_embedder:
         return await LocalEmbedder.load()
     return ServerEmbedder(client, settings.embedding_model or DEFAULT_EMBEDDING_MODEL)
+
+
+async def _skills_caller(
+    settings: Settings, client: AsyncOpenAI, database: Database, caller: Caller, budget: Budget
+) -> Caller:
+    if settings.uses_local_model or not (name := settings.skills_model):
+        return caller
+    caps = budget.caps
+    if caps.price and (price := await asyncio.to_thread(prices.look_up, name, settings.openai_url)):
+        caps = replace(caps, price=price)
+    own = Budget(database, name, caps, settings.parallel_tasks)
+    own.watchers = budget.watchers
+    return caller.using(server.open_model(client, name), own)
 
 
 def open_index(settings: Settings, database: Database) -> Index:

@@ -75,6 +75,11 @@ def build(
     @app.event("reaction_added")
     async def on_reaction(event: Json) -> None:
         await reactions.on_event(event)
+        await reactions.votes.on_event(event)
+
+    @app.event("reaction_removed")
+    async def on_reaction_removed(event: Json) -> None:
+        await reactions.votes.on_event(event)
 
     @app.event("member_joined_channel")
     async def on_join(event: Json, body: Json) -> None:

@@ -5,6 +5,7 @@ from functools import partial
 
 from sqlalchemy import Connection
 
+from agents.memory import forgetting
 from agents.runs import inbox, steering, store
 from agents.runs.engine import Engine
 from agents.runs.inbox import Entry, Role
@@ -36,7 +37,8 @@ class Messages:
         channel, at = event["channel"], float(event["ts"])
         match event.get("subtype"), event.get("message", {}).get("subtype"):
             case ("message_deleted", _):
-                await self.deleted(channel, event["deleted_ts"], at, gone=True)
+                thread = event.get("previous_message", {}).get("thread_ts")
+                await self.deleted(channel, event["deleted_ts"], at, gone=True, thread=thread)
             case ("message_changed", "tombstone"):
                 await self.deleted(channel, event["message"]["ts"], at, gone=False)
             case ("message_changed", _):
@@ -74,9 +76,16 @@ class Messages:
         except Refused as refusal:
             await self._refuse(channel, said, str(refusal))
 
-    async def deleted(self, channel: str, ts: str, at: float, *, gone: bool) -> None:
+    async def deleted(
+        self, channel: str, ts: str, at: float, *, gone: bool, thread: str | None = None
+    ) -> None:
         key = self._me.key(channel)
-        known = await self._engine.database.run(lambda c: inbox.find(c, key, ts), urgent=True)
+
+        def forget(connection: Connection) -> Entry | None:
+            forgetting.forget_message(connection, key, ts, thread or ts)
+            return inbox.find(connection, key, ts)
+
+        known = await self._engine.database.run(forget, urgent=True)
         if known is None:
             await self._engine.database.run(lambda c: inbox.run_in(c, key, ts, at))
         elif (run_id := known.run_id) and known.role == Role.STEER:

@@ -11,6 +11,7 @@ from agents.runs.run import Run
 from agents.runs.steering import Command
 from handlers.slack import Json, SlackRefused
 from handlers.team import Team
+from handlers.votes import Votes
 
 STOP_ANYWHERE = {"octagonal_sign", "stop_sign", "no_entry", "black_square_for_stop", "stop_button"}
 # On a result, these more likely mean "wrong" or "I have a question".
@@ -21,6 +22,7 @@ class Reactions:
     def __init__(self, team: Team, engine: Engine) -> None:
         self._team = team
         self._engine = engine
+        self.votes = Votes(team, engine.database)
 
     async def on_event(self, event: Json) -> None:
         item, name, at = event["item"], _name(event["reaction"]), float(event["event_ts"])
@@ -49,6 +51,7 @@ class Reactions:
     async def catch_up(self, channel: str, thread: list[Json]) -> None:
         """History gives no time for a reaction, so one not yet seen counts as the latest."""
         at = float(thread[-1]["ts"])
+        await self.votes.catch_up(channel, thread)
 
         def stop(run: Run, ts: str) -> Run:
             if float(ts) < run.created_at and run.recalled is None:

@@ -46,6 +46,7 @@ class World:
         embedder = ServerEmbedder(self.client, model)
         self.memory = Memory(self.database, embedder, index, timeout=wait, retry=0.02)
         await self.memory.start()
+        self.writing = asyncio.create_task(self.memory.write())
 
     async def stop(self):
         if self.memory:
@@ -55,8 +56,8 @@ class World:
     async def add(self, *texts, channel="T-A", run=1):
         def work(sql):
             if not sql.scalar(select(runs.c.id).where(runs.c.id == run)):
-                sql.execute(insert(runs), {**required(runs), "id": run, "thread": str(run)})
-            row = {**required(memories), "channel": channel, "run_id": run}
+                sql.execute(insert(runs), {**required(runs), "id": run, "channel": channel})
+            row = {**required(memories), "channel": channel, "run_id": run, "kind": "result"}
             statement = insert(memories).returning(memories.c.id)
             return [
                 sql.scalar(statement, {**row, "text": text, "created_at": time.time()})

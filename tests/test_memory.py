@@ -6,6 +6,7 @@ import json
 import pytest
 from sqlalchemy import delete
 
+from agents.memory.forgetting import forget_channel, forget_run
 from agents.runs.tables import runs
 from tests.memory_world import ASKER, FACT, OTHER, refusal, until
 from tests.memory_world import world as world
@@ -87,6 +88,50 @@ async def test_channels_and_pages_beyond_the_cache_are_still_found(world, monkey
     second = await world.remember(FACT, channel="T-B")
     for _ in range(2):
         assert [await world.recall(), await world.recall(channel="T-B")] == [first, second]
+
+
+async def test_a_process_that_only_recalls_sees_what_another_writes_and_erases(world):
+    await world.start()
+    writer, world.memory = world.memory, None
+    await world.start()
+    world.writing.cancel()
+    first = await world.remember(*[FACT] * 30)
+    assert set(await world.recall()) < set(first)
+    await world.database.run(lambda sql: forget_run(sql, 1))
+    later = await world.remember(f"{FACT} grows", run=2)
+    assert await world.recall() == later
+    latest = await world.remember(FACT, run=3)
+    assert await world.recall() == latest + later
+    await writer.close()
+
+
+@pinecone_only
+async def test_a_wipe_outlasts_an_outage_and_a_restart_and_spares_what_follows(world):
+    await world.start()
+    await world.remember(FACT)
+    await world.remember(FACT, channel="T-B", run=2)
+    world.pinecone.down = True
+    await world.add(OTHER)
+    await world.database.run(lambda sql: forget_channel(sql, "T-A"))
+    await world.warns("unavailable")
+    await world.start()
+    later = await world.add(FACT, run=3)
+    world.pinecone.down = False
+    await world.recalls(later)
+    assert [len(vectors) for vectors in world.pinecone.namespaces.values()] == [1, 1]
+
+
+@pinecone_only
+async def test_a_write_that_lands_after_its_deletion_is_deleted_again(world, monkeypatch):
+    monkeypatch.setattr("agents.memory.eraser.REPEAT_AFTER_RETRIES", 20)
+    await world.start()
+    await world.remember(FACT)
+    vectors = world.pinecone.namespaces["T-A"]
+    late = dict(vectors)
+    await world.database.run(lambda sql: forget_run(sql, 1))
+    await until(lambda: asyncio.sleep(0, not vectors))
+    vectors.update(late)
+    await until(lambda: asyncio.sleep(0, not vectors))
 
 
 @both

@@ -18,11 +18,28 @@ class Key(NamedTuple):
     id: int
     run: int
     created_at: float
+    kind: str
 
 
 class Hit(NamedTuple):
     key: Key
     score: float  # cosine similarity
+
+
+class Stamp(NamedTuple):
+    """The state of a channel's vectors in SQL."""
+
+    generation: int  # rises when entries are erased
+    serial: int  # of the vector that was stored last
+
+
+@dataclass(frozen=True, slots=True)
+class Search:
+    queries: Sequence[Vector]
+    kinds: Sequence[str]
+    exclude_run: int
+    limit: int
+    stamp: Stamp
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,9 +66,12 @@ class Index(Protocol):
     async def add(self, space: Space, channel: str, vectors: dict[Key, Vector]) -> None:
         """Adding a key again changes nothing. A search may not find it at once."""
 
+    async def remove(self, space: Space, channel: str, keys: Sequence[Key] | None) -> None:
+        """None stands for all of the channel's. A key that is not there is no error."""
+
     async def search(
-        self, space: Space, channel: str, queries: Sequence[Vector], exclude_run: int, limit: int
-    ) -> list[list[Hit]]:
-        """The nearest for each query, best first. They may since have been deleted."""
+        self, space: Space, channel: str, searches: Sequence[Search]
+    ) -> list[list[list[Hit]]]:
+        """For each search and query the nearest, best first. They may since have been deleted."""
 
     async def close(self) -> None: ...

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.memory.index import Hit, Key, Vector
+from agents.memory.index import Hit, Key, Search, Vector
 
 # Vectors lie in blocks, so that adding one never copies them all.
 BLOCK = 1024
-_KEY = np.dtype([("id", "i8"), ("run", "i8"), ("created_at", "f8")])
+_KEY = np.dtype([("id", "i8"), ("run", "i8"), ("created_at", "f8"), ("kind", "U6")])
 
 
 class Matrix:
@@ -30,7 +30,11 @@ class Matrix:
             self._blocks.append(rows)
             self._keys = np.concatenate([self._keys, keys])
 
-    def nearest(self, queries: Sequence[Vector], exclude_run: int, limit: int) -> list[list[Hit]]:
+    def holds_any(self, keys: Sequence[Key]) -> bool:
+        return bool(np.isin([key.id for key in keys], self._keys["id"]).any())
+
+    def nearest(self, search: Search) -> list[list[Hit]]:
+        queries, limit = search.queries, search.limit
         with self._lock:
             keys, blocks = self._keys, list(self._blocks)
         if not len(keys):
@@ -38,7 +42,8 @@ class Matrix:
         wanted = _unit(queries)
         # A matrix product would start BLAS's threads, which are ten times slower on busy cores.
         scores = np.concatenate([np.vecdot(block[:, None], wanted) for block in blocks]).T.copy()
-        scores[:, keys["run"] == exclude_run] = -np.inf
+        wanted_kind = np.logical_or.reduce([keys["kind"] == str(kind) for kind in search.kinds])
+        scores[:, (keys["run"] == search.exclude_run) | ~wanted_kind] = -np.inf
         found = []
         for row in scores:
             best = np.argpartition(-row, min(limit, len(row)) - 1)[:limit]

@@ -5,17 +5,20 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 
-from agents.memory import rows
+from sqlalchemy import Connection
+
+from agents.memory import ranking, rows
 from agents.memory.batching import Batcher
 from agents.memory.embedders import Embedder
 from agents.memory.health import Health
-from agents.memory.index import Index
+from agents.memory.index import Hit, Index, Search, Stamp
+from agents.memory.ranking import FOUND, SKILLS, TOOLS, Shelf
 from agents.memory.writer import Writer
 from agents.runs.database import Database
 
-RECALLED = 4
-CANDIDATES = 24  # an index also returns what was deleted, or is another database's
+CANDIDATES = 24  # an index also returns what was deleted or hidden, or is another database's
 CLOSE_SECONDS = 1.5
+NO_RUN = -1
 
 
 class Memory:
@@ -34,60 +37,100 @@ class Memory:
         self._embedder = embedder
         self._index = index
         self._timeout = timeout
+        self._retry = retry
         self._health = Health()
         self._batcher = Batcher(embedder, timeout)
         self._writer = Writer(database, embedder, index, self._health, retry)
+        self._watching: asyncio.Task[None] | None = None
         self._writing: asyncio.Task[None] | None = None
         # A slow service passes its probe, and must not cost the same run a second time-out.
         self._delayed_runs: deque[int] = deque(maxlen=4096)
 
     async def start(self) -> None:
-        self._writing = asyncio.create_task(self._writer.run())
+        """Get ready to recall. Every process does."""
+        watch = self._health.watch(self._embedder, self._index, self._retry)
+        self._watching = asyncio.create_task(watch)
+
+    async def write(self) -> None:
+        """Add and delete vectors until cancelled or closed. One process at a time does."""
+        self._writing = asyncio.current_task()
+        await self._writer.run()
 
     def wake(self) -> None:
-        """Call after committing new rows."""
+        """Call after committing new rows. Without it, the writer finds them within a second."""
         self._writer.wake()
 
-    async def close(self) -> None:
-        """What is not written by then is written after the next start."""
+    async def finish(self) -> None:
+        """Give `write` a moment for a last round. The rest is written after the next start."""
         self._writer.finish()
-        if self._writing:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._writing, CLOSE_SECONDS)
+        if self._writing and not self._writing.done():
+            await asyncio.wait([self._writing], timeout=CLOSE_SECONDS if self._health.space else 0)
+
+    async def close(self) -> None:
+        await self.finish()
+        for task in filter(None, (self._writing, self._watching)):
+            task.cancel()
+            await asyncio.wait([task])
         await self._batcher.close()
         await self._index.close()
 
     async def recall(
         self, channel: str, queries: Sequence[str], exclude_run: int
     ) -> list[tuple[int, ...]]:
-        """For each query, the ids of the closest memories of other runs. Never raises."""
-        down = self._health.probed.is_set() and not self._health.space
-        if queries and not down and exclude_run not in self._delayed_runs:
-            try:
-                if found := await self._recall(channel, queries, exclude_run):
-                    return found
-            except Exception as error:
-                if isinstance(error, TimeoutError):
-                    self._delayed_runs.append(exclude_run)
-                self._health.fail(error)
-                self._health.probed.set()
-                self._writer.wake()
+        """For each query, the ids of other runs' closest entries. An outage gives none."""
+        stock = await self._database.run(lambda sql: rows.survey(sql, channel, exclude_run))
+        stocked = {FOUND: stock.findings, SKILLS: stock.skills, TOOLS: stock.tools > TOOLS.most}
+        shelves = [shelf for shelf, wanted in stocked.items() if wanted]
+        if queries and shelves and exclude_run not in self._delayed_runs:
+            with suppress(_Unavailable):
+                return await self._find(channel, queries, exclude_run, shelves, stock.stamp)
         return [() for _ in queries]
 
-    async def _recall(
-        self, channel: str, queries: Sequence[str], exclude_run: int
-    ) -> list[tuple[int, ...]] | None:
-        if not await self._database.run(lambda sql: rows.any_besides(sql, channel, exclude_run)):
-            return None
-        async with asyncio.timeout(self._timeout):
-            await self._health.probed.wait()
-            if not (space := self._health.space):
-                return None
-            vectors = await self._batcher.embed(queries)
-            found = await self._index.search(space, channel, vectors, exclude_run, CANDIDATES)
+    async def search(self, channel: str, query: str, shelf: Shelf) -> tuple[int, ...] | None:
+        """For a person. None during an outage."""
+        stock = await self._database.run(lambda sql: rows.survey(sql, channel, NO_RUN))
+        with suppress(_Unavailable):
+            return (await self._find(channel, [query], NO_RUN, [shelf], stock.stamp))[0]
+        return None
+
+    async def _find(
+        self, channel: str, queries: Sequence[str], run: int, shelves: list[Shelf], stamp: Stamp
+    ) -> list[tuple[int, ...]]:
+        try:
+            async with asyncio.timeout(self._timeout):
+                await self._health.probed.wait()
+                if not (space := self._health.space):
+                    raise _Unavailable
+                vectors = await self._batcher.embed(queries)
+                searches = (
+                    Search(vectors, shelf.kinds, run, max(CANDIDATES, 3 * shelf.most), stamp)
+                    for shelf in shelves
+                )
+                found = await self._index.search(space, channel, list(searches))
+        except _Unavailable:
+            raise
+        except Exception as error:
+            if isinstance(error, TimeoutError):
+                self._delayed_runs.append(run)
+            self._health.fail(error)
+            raise _Unavailable from None
         self._health.succeed()
-        close = [[hit for hit in hits if hit.score > self._embedder.threshold] for hits in found]
-        if not (ids := list({hit.key.id for hits in close for hit in hits})):
-            return None
-        real = await self._database.run(lambda sql: rows.current(sql, space.label, channel, ids))
-        return [tuple(hit.key.id for hit in hits if hit.key in real)[:RECALLED] for hits in close]
+        close = {
+            shelf: [self._related(hits) if shelf.related_only else hits for hits in each]
+            for shelf, each in zip(shelves, found, strict=True)
+        }
+        if not (close := {shelf: each for shelf, each in close.items() if any(each)}):
+            return [() for _ in queries]
+
+        def choose(sql: Connection) -> list[list[list[int]]]:
+            return [ranking.choose(sql, space.label, channel, *item) for item in close.items()]
+
+        chosen = zip(*await self._database.run(choose), strict=True)
+        return [tuple(id for ids in by_shelf for id in ids) for by_shelf in chosen]
+
+    def _related(self, hits: list[Hit]) -> list[Hit]:
+        return [hit for hit in hits if hit.score > self._embedder.threshold]
+
+
+class _Unavailable(Exception):
+    pass

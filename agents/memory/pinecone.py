@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
-from agents.memory.index import Hit, Key, Refused, Space, Vector
+from agents.memory.index import Hit, Key, Refused, Search, Space, Vector
 
 if TYPE_CHECKING:
     from pinecone import AsyncIndex, AsyncPinecone, IndexModel
@@ -60,7 +60,11 @@ class PineconeIndex:
 
     async def add(self, space: Space, channel: str, vectors: dict[Key, Vector]) -> None:
         records = [
-            (_name(key), array("f", vector).tolist(), {"model": space.model, "run": key.run})
+            (
+                _name(key),
+                array("f", vector).tolist(),
+                {"model": space.model, "run": key.run, "kind": key.kind},
+            )
             for key, vector in vectors.items()
         ]
         step = VALUES // space.dimension
@@ -70,20 +74,36 @@ class PineconeIndex:
                 async with asyncio.timeout(TIMEOUT):  # an index retries whatever it is told
                     await self._indexes[space.store].upsert(vectors=batch, namespace=channel)
 
+    async def remove(self, space: Space, channel: str, keys: Sequence[Key] | None) -> None:
+        from pinecone import NotFoundError
+
+        index = self._indexes[space.store]
+        with _explained(), suppress(NotFoundError):  # a namespace that is empty does not exist
+            async with asyncio.timeout(TIMEOUT):
+                if keys is None:
+                    await index.delete(delete_all=True, namespace=channel)
+                else:
+                    await index.delete(ids=list(map(_name, keys)), namespace=channel)
+
     async def search(
-        self, space: Space, channel: str, queries: Sequence[Vector], exclude_run: int, limit: int
-    ) -> list[list[Hit]]:
-        async def nearest(query: Vector) -> list[Hit]:
+        self, space: Space, channel: str, searches: Sequence[Search]
+    ) -> list[list[list[Hit]]]:
+        async def nearest(search: Search, query: Vector) -> list[Hit]:
             reply = await self._indexes[space.store].query(
                 vector=array("f", query).tolist(),
                 namespace=channel,
-                filter={"model": {"$eq": space.model}, "run": {"$ne": exclude_run}},
-                top_k=limit,
+                filter={
+                    "model": {"$eq": space.model},
+                    "run": {"$ne": search.exclude_run},
+                    "kind": {"$in": list(map(str, search.kinds))},
+                },
+                top_k=search.limit,
             )
             return [Hit(key, match.score) for match in reply.matches if (key := _key(match.id))]
 
+        each = (asyncio.gather(*(nearest(s, query) for query in s.queries)) for s in searches)
         with _explained():
-            return await asyncio.gather(*map(nearest, queries))
+            return await asyncio.gather(*each)
 
     async def close(self) -> None:
         for index in self._indexes.values():
@@ -125,13 +145,13 @@ async def _find_or_create(client: "AsyncPinecone", name: str, dimension: int) ->
 
 
 def _name(key: Key) -> str:
-    return f"{key.id}:{key.run}:{key.created_at!r}"
+    return f"{key.id}:{key.run}:{key.created_at!r}:{key.kind}"
 
 
 def _key(name: str) -> Key | None:
     with suppress(ValueError):
-        row, run, created_at = name.split(":")
-        return Key(int(row), int(run), float(created_at))
+        row, run, created_at, kind = name.split(":")
+        return Key(int(row), int(run), float(created_at), kind)
     return None
 
 

@@ -3,16 +3,18 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, func, select, update
+from sqlalchemy import Connection, Row, bindparam, func, select, update
 
-from agents.memory.index import Key, Vector
-from agents.runs.tables import memories
+from agents.memory.entries import Kind
+from agents.memory.index import Key, Stamp, Vector
+from agents.memory.tables import generations
+from agents.runs.tables import memories, runs
 
 PAGE = 512
 TEXT_CHARACTERS = 8000  # no embedder reads further
 
 _c = memories.c
-_KEY = (_c.id, _c.run_id, _c.created_at)
+_KEY = (_c.id, func.coalesce(_c.run_id, 0), _c.created_at, _c.kind)
 _IN_CHANNEL = _c.channel == bindparam("channel")
 _AMONG = _c.id.in_(bindparam("ids", expanding=True))
 # Two ranges can use the column's index, where `!=` would read every row.
@@ -24,24 +26,53 @@ _BACKLOG = _UNINDEXED.where(_c.channel.not_in(bindparam("channels", expanding=Tr
     bindparam("limit")
 )
 _FIRST = _UNINDEXED.where(_IN_CHANNEL).limit(1)
-_ANY = select(_c.id).where(_IN_CHANNEL, _c.run_id != bindparam("run"), _c.indexed_as != "").limit(1)
-_CHECK = select(*_KEY, _c.channel, _c.indexed_as).where(_AMONG)
+_CHECK = select(*_KEY, *_c["channel", "indexed_as", "title", "likes", "strikes"]).where(
+    _AMONG, ~_c.hidden
+)
 _VECTORS = (
-    select(*_KEY, _c.indexed_as, _c.vector)
-    .where(_IN_CHANNEL, _c.id > bindparam("after"))
-    .order_by(_c.id)
+    select(*_KEY, _c.indexed_as, _c.vector, _c.serial)
+    .where(_IN_CHANNEL, _c.serial > bindparam("after"))
+    .order_by(_c.serial)
     .limit(bindparam("limit"))
+)
+_other = memories.alias().c
+_SERIAL = (
+    select(func.coalesce(func.max(_other.serial), 0))
+    .where(_other.channel == bindparam("in_channel"))
+    .scalar_subquery()
 )
 _STORE = (
     update(memories)
     .where(_c.id == bindparam("row"))
-    .values(indexed_as=bindparam("label"), vector=bindparam("blob"))
+    .values(indexed_as=bindparam("label"), vector=bindparam("blob"), serial=_SERIAL + 1)
 )
+_HERE = _c.channel == bindparam("in_channel")
+_SEARCHABLE = select(_c.id).where(_HERE, _c.run_id != bindparam("run"), _c.indexed_as != "")
+_SURVEY = select(
+    _SEARCHABLE.where((_c.kind == Kind.RESULT) | (_c.kind == Kind.ANSWER)).exists(),
+    _SEARCHABLE.where(_c.kind == Kind.SKILL).exists(),
+    select(func.count()).where(_HERE, _c.kind == Kind.TOOL).scalar_subquery(),
+    select(_c.id).where(_HERE, _c.kind == Kind.NOTE).exists(),
+    select(generations.c.number)
+    .where(generations.c.channel == bindparam("in_channel"))
+    .scalar_subquery(),
+    _SERIAL,
+)
+_EQUIP = update(runs).where(runs.c.id == bindparam("run"), ~runs.c.equipped).values(equipped=True)
 _MARK = (
     update(memories)
     .where(_AMONG, _c.indexed_as != bindparam("label"))
     .values(indexed_as=bindparam("label"), vector=None)
 )
+
+
+class Stock(NamedTuple):
+    """What a channel has that a run could recall."""
+
+    findings: bool
+    skills: bool
+    tools: int
+    stamp: Stamp
 
 
 class Unindexed(NamedTuple):
@@ -72,25 +103,31 @@ def mark(sql: Connection, label: str, ids: Collection[int]) -> None:
     sql.execute(_MARK, {"label": label, "ids": ids})
 
 
-def store(sql: Connection, label: str, vectors: dict[Key, Vector]) -> None:
-    sql.execute(_STORE, [{"row": k.id, "label": label, "blob": v} for k, v in vectors.items()])
+def store(sql: Connection, label: str, channel: str, vectors: dict[Key, Vector]) -> None:
+    shared = {"label": label, "in_channel": channel}
+    sql.execute(_STORE, [{"row": key.id, "blob": blob, **shared} for key, blob in vectors.items()])
 
 
 def vectors(
     sql: Connection, label: str, channel: str, after: int
 ) -> tuple[dict[Key, Vector], int | None]:
-    """One page, and where the next begins."""
+    """One page, and the serial of its last row."""
     page = sql.execute(_VECTORS, {"channel": channel, "after": after, "limit": PAGE}).all()
-    found = {Key(*key): vector for *key, indexed_as, vector in page if indexed_as == label}
-    return found, page[-1].id if len(page) == PAGE else None
+    found = {Key(*row[:4]): row.vector for row in page if row.indexed_as == label}
+    return found, page[-1].serial if page else None
 
 
-def any_besides(sql: Connection, channel: str, run: int) -> bool:
-    return sql.execute(_ANY, {"channel": channel, "run": run}).first() is not None
+def survey(sql: Connection, channel: str, run: int) -> Stock:
+    """Also tells the run whether its jobs have skills, tools or notes to look for."""
+    row = sql.execute(_SURVEY, {"in_channel": channel, "run": run}).one()
+    findings, skills, tools, notes, generation, serial = row
+    if skills or tools or notes:
+        sql.execute(_EQUIP, {"run": run})
+    return Stock(findings, skills, tools, Stamp(generation or 0, serial))
 
 
-def current(sql: Connection, label: str, channel: str, ids: Collection[int]) -> set[Key]:
-    found = sql.execute(_CHECK, {"ids": ids})
+def current(sql: Connection, label: str, channel: str, ids: Collection[int]) -> dict[Key, Row[Any]]:
+    found = sql.execute(_CHECK, {"ids": list(ids)})
     return {
-        Key(*key) for *key, where, indexed_as in found if (where, indexed_as) == (channel, label)
+        Key(*row[:4]): row for row in found if (row.channel, row.indexed_as) == (channel, label)
     }

@@ -8,7 +8,8 @@ from functools import partial
 
 from agents.memory import rows
 from agents.memory.embedders import Embedder
-from agents.memory.health import Health
+from agents.memory.eraser import Eraser
+from agents.memory.health import EMBED_SECONDS, Health
 from agents.memory.index import FLOAT_BYTES, Index, Key, Refused, Space, Vector
 from agents.memory.rows import Unindexed
 from agents.model.errors import Overflow, RateLimited
@@ -16,7 +17,7 @@ from agents.runs.database import Database
 
 BATCH = 64
 PAUSE = 0.1  # between rounds, so that a busy process writes in batches
-EMBED_SECONDS = 30  # a local server may have to load its model first
+LOOKS = 10  # in each `retry`, for what other processes have added and what anyone has erased
 REFUSED_RETRIES = 30  # a refused channel sits out this many, as each costs an embedding
 ONE_TEXT = (
     "The embedding model refused a text, which will not be recalled. If that happens often, "
@@ -33,6 +34,8 @@ class Writer:
         self._index = index
         self._health = health
         self._retry = retry
+        self._eraser = Eraser(database, index, health, retry)
+        self._erased = 0.0
         self._woken = asyncio.Event()
         self._finishing = asyncio.Event()
         # What failed is set aside, so that it blocks nothing, and tried again each `retry`.
@@ -50,33 +53,24 @@ class Writer:
         self._woken.set()
 
     async def run(self) -> None:
-        delay = first_delay = self._retry / 8
         while True:
+            await self._health.up.wait()
             last = self._finishing.is_set()
             self._woken.clear()
             try:
-                await self._round(self._health.space or await self._probe())
+                await self._round()
             except Exception as error:
                 self._health.fail(error)
-            self._health.probed.set()
             if last:
                 return
-            if self._health.space:
-                delay = first_delay
-                await _wait(self._woken, self._retried + self._retry - time.monotonic())
-            await _wait(self._finishing, PAUSE if self._health.space else delay)
-            if not self._health.space:
-                delay = min(2 * delay, self._retry)
+            await _wait(self._woken, self._retry / LOOKS)
+            await _wait(self._finishing, PAUSE)
 
-    async def _probe(self) -> Space:
-        async with asyncio.timeout(EMBED_SECONDS):
-            dimension = await self._embedder.probe()
-        space = self._health.space = await self._index.open(self._embedder.name, dimension)
-        self._health.probed.set()
-        return space
-
-    async def _round(self, space: Space) -> None:
-        while self._health.space == space:
+    async def _round(self) -> None:
+        while space := self._health.space:
+            if time.monotonic() - self._erased >= self._retry / LOOKS or self._finishing.is_set():
+                await self._eraser.catch_up(space)
+                self._erased = time.monotonic()
             if time.monotonic() - self._retried >= self._retry:
                 await self._try_again(space)
             channels = list(self._channels_aside)

@@ -1,6 +1,7 @@
 """Gets a whole reply from a model: in turn, within budget, and despite faults that pass."""
 
 import asyncio
+import copy
 import random
 from collections.abc import Callable
 from dataclasses import replace
@@ -28,6 +29,13 @@ class Caller:
         self._widest = max_calls - max_calls // 16  # the rest keeps the planner able to listen
         self._recovery: asyncio.TimerHandle | None = None
         self._set_places(self._widest)
+
+    def using(self, model: Model, budget: Budget) -> "Caller":
+        """A caller of another model, whose calls take their turns with this one's."""
+        other = copy.copy(self)
+        other._model, other._budget = model, budget
+        other._slow_down = self._slow_down  # type: ignore[method-assign]
+        return other
 
     async def ask(self, payer: Payer, build: Callable[[int], Request]) -> Message:
         """`build` makes the request, given the room that each quoted text may take."""

@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 _OUR_CLOSING_TAG = re.compile(
     r"</(?=\s*(objective|thread|memory|memories|answer|recent_answers|tasks?|result|steers?|"
-    r"question|note|needs|refused|instruction|files)\s*>)",
+    r"question|note|needs|refused|instruction|files|notes|skills?|tools|calls?|output)\s*>)",
     re.IGNORECASE,
 )
 
@@ -39,6 +39,10 @@ def _date(at: float | None = None) -> str:
     return f"{moment:%A}, {moment.day} {moment:%B %Y}"
 
 
+def _moment(at: float) -> str:
+    return f"{_date(at)}, {datetime.fromtimestamp(at, UTC):%H:%M:%S} UTC"
+
+
 _templates = Environment(
     loader=PackageLoader("agents", "prompts"),
     undefined=StrictUndefined,
@@ -46,7 +50,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.filters |= {"quote": quote, "date": _date, "names": _names}
+_templates.filters |= {"quote": quote, "moment": _moment, "names": _names}
 _templates.globals |= {"today": _date}
 
 

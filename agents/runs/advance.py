@@ -6,7 +6,7 @@ from typing import Literal
 from agents.plan import TaskState
 from agents.prioritization import ready
 from agents.runs.notices import Held, Hold, Unsure
-from agents.runs.run import Limits, Run
+from agents.runs.run import Limits, Run, State
 
 GATHER_SECONDS = 0.05  # results that arrive together share a review
 
@@ -14,7 +14,7 @@ GATHER_SECONDS = 0.05  # results that arrive together share a review
 @dataclass(frozen=True, slots=True)
 class Job:
     run_id: int
-    kind: Literal["attach", "recall", "review", "task"]
+    kind: Literal["attach", "recall", "review", "task", "skills"]
     epoch: int
     key: str = ""
     delay: float = field(default=0, compare=False)
@@ -35,12 +35,16 @@ def jobs(run: Run) -> list[Job]:
         found.append(Job(run.id, "attach", attachment.number))
     if _awaits_recall(run):
         found.append(Job(run.id, "recall", len(run.tasks)))
+    if run.learning and not run.unread:
+        found.append(Job(run.id, "skills", run.learning))
     return found
 
 
 def advance(run: Run, limits: Limits, now: float) -> Run:
     """Start what can start, and hold the run if only its task cap is in the way."""
     run = _report_cut_calls(run)
+    if run.learning and run.state is not State.ANSWERED:
+        run = replace(run, learning=0)
     if not run.unread:
         if run.hold is Hold.TASK_CAP and not _only_new_tasks_are_ready(run):
             run = replace(run, hold=None)
@@ -106,7 +110,9 @@ def _wants_review(run: Run) -> bool:
 
 def _clock(run: Run, now: float) -> Run:
     """Count only the time spent working, and not that spent waiting for people."""
-    busy = bool(jobs(run))
-    if busy == (run.busy_since is not None):
+    kinds = {job.kind for job in jobs(run)}
+    busy, timed = bool(kinds), kinds != {"skills"}
+    if (busy, timed) == (run.busy_since is not None, run.timed):
         return run
-    return replace(run, busy_since=now if busy else None, busy_seconds=run.seconds(now))
+    since = now if busy else None
+    return replace(run, busy_since=since, timed=timed, busy_seconds=run.seconds(now))

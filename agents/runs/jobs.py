@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from agents import context, creation
 from agents.execution import Execution, Finished
+from agents.learning import Learner
 from agents.memory.memory import Memory
 from agents.model import errors
 from agents.model.budget import CapReached
@@ -30,11 +31,14 @@ INTERNAL = "I ran into a fault of my own, which my log describes under this run'
 
 
 class Jobs:
-    def __init__(self, engine: Engine, caller: Caller, memory: Memory, toolbox: Toolbox) -> None:
+    def __init__(
+        self, engine: Engine, caller: Caller, memory: Memory, toolbox: Toolbox, learner: Learner
+    ) -> None:
         self._engine = engine
         self._caller = caller
         self._memory = memory
         self._toolbox = toolbox
+        self._learner = learner
 
     async def perform(self, job: Job) -> None:
         structlog.contextvars.clear_contextvars()
@@ -80,6 +84,10 @@ class Jobs:
             case "recall":
                 memories = await context.recall(self._memory, run)
                 return lambda run: outcomes.recalled(run, memories)
+            case "skills":
+                keep = await self._learner.draw(run)
+                await self._engine.report(job, outcomes.learned, also=keep)
+                raise Superseded  # by its own end
             case "review":
                 update = await creation.review(
                     self._caller, self._toolbox, run, known, self._engine.limits
@@ -118,6 +126,8 @@ def _delayed(cause: str) -> Transition:
 
 
 def _gave_up(job: Job, cause: str) -> Transition:
+    if job.kind == "skills":
+        return outcomes.learned
     if job.kind == "task":
         return lambda run: outcomes.failed(run, job.key, cause)
     if job.kind == "attach":

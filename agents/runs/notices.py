@@ -74,6 +74,7 @@ class Unsure:
 class TaskFailed:
     title: str
     cause: str
+    key: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +103,7 @@ class Answer:
     text: str
     outcome: Outcome
     recalled: tuple[int, ...] = ()
+    number: int = 1  # a run that is reopened answers again
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,3 +164,20 @@ Notice = (
     | Delayed
     | Status
 )
+
+_ANSWER = " answer "  # no task's key starts with a space
+
+
+def about(notice: Notice) -> str:
+    """Names a result or an answer within its run, for people's votes on its messages."""
+    if isinstance(notice, Answer):
+        return answer_name(notice.number)
+    return notice.key if isinstance(notice, Result) else ""
+
+
+def answer_name(number: int) -> str:
+    return f"{_ANSWER}{number}"
+
+
+def is_answer(name: str) -> bool:
+    return name.startswith(_ANSWER)

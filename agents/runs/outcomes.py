@@ -25,7 +25,11 @@ def finished(run: Run, key: str, result: str, tools: tuple[tuple[str, int], ...]
 
 def failed(run: Run, key: str, cause: str) -> Run:
     task = replace(run.task(key), state=TaskState.FAILED, result=cause)
-    return _reported(run, task, notices.TaskFailed(task.title, cause))
+    return _reported(run, task, notices.TaskFailed(task.title, cause, key))
+
+
+def learned(run: Run) -> Run:
+    return replace(run, learning=0, studied=run.steps)
 
 
 def given_back(run: Run, job: Job) -> Run:
@@ -154,7 +158,10 @@ def _waiting(run: Run) -> list[str]:
 def _answered(run: Run, answer: str, update: PlanUpdate) -> Run:
     outcome = update.outcome or ("partial" if run.wrapping else "achieved")
     run = replace(_end(run, State.ANSWERED), answer=answer, outcome=outcome)
-    return run.telling(notices.Answer(answer, outcome, run.recalled or ()))
+    run = replace(run, answers=run.answers + 1, learning=0)
+    if outcome == "achieved" and run.steps > run.studied:
+        run = replace(run, epoch=run.epoch + 1, learning=run.epoch + 1)
+    return run.telling(notices.Answer(answer, outcome, run.recalled or (), run.answers))
 
 
 def _end(run: Run, state: State) -> Run:

@@ -99,6 +99,9 @@ class Run:
 
     epoch: int = 0  # the last one handed to a job
     review: int = 0  # the epoch of the review under way, or 0
+    answers: int = 0  # how many it has given
+    learning: int = 0  # the epoch of the job that draws skills, or 0
+    studied: int = 0  # how many steps its tasks had when skills were last drawn
     news: int = 1  # counts what the planner must see: the objective, results and steers
     reviewed: int = 0  # how much of the news it has seen
     idle: int = 0  # reviews in a row that left nothing to do
@@ -111,6 +114,7 @@ class Run:
     halted_at: float = 0
     resumed_at: float = 0
     busy_since: float | None = None  # set while it has jobs
+    timed: bool = True  # false while its only job is one that nobody waits for
     busy_seconds: float = 0
     changed_at: float = 0
 
@@ -119,6 +123,11 @@ class Run:
     tokens: int = 0
     card: str = ""
     version: int = 0
+
+    # Written by memory. The first two spare most runs a query.
+    equipped: bool = False  # its channel may have skills, saved tools or notes
+    judged: bool = False  # people have voted on its posts
+    forgotten: bool = False  # it adds nothing more to memory
 
     tasks: Plan = ()
     steers: tuple[Steer, ...] = ()
@@ -149,6 +158,10 @@ class Run:
         return any(task.state in started for task in self.tasks) or bool(ready(self.tasks))
 
     @property
+    def steps(self) -> int:
+        return sum(task.steps for task in self.tasks)
+
+    @property
     def pending_attachment(self) -> Attachment | None:
         return next((a for a in self.attachments if a.state is AttachmentState.PENDING), None)
 
@@ -172,7 +185,8 @@ class Run:
         return next(task for task in self.tasks if task.key == key)
 
     def seconds(self, now: float) -> float:
-        return self.busy_seconds + (max(0, now - self.busy_since) if self.busy_since else 0)
+        since = self.busy_since if self.timed else None
+        return self.busy_seconds + (max(0, now - since) if since else 0)
 
     def with_tasks(self, *changed: Task) -> "Run":
         by_key = {task.key: task for task in changed}

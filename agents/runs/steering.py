@@ -118,6 +118,7 @@ def stop_as_latest(run: Run, at: float) -> Run:
 
 
 def stop(run: Run) -> Run:
+    run = replace(run, learning=0)
     if run.state not in LIVE and not (run.review or run.hold or run.to_hear):
         return run
     state = State.STOPPED if run.state in LIVE else run.state

@@ -57,6 +57,13 @@ runs = Table(
     _column("unread", Boolean),
     _column("wrapping", Boolean),
     _column("delayed", Boolean),
+    _column("answers", Integer),
+    _column("learning", Integer),
+    _column("studied", Integer),
+    _column("timed", Boolean),
+    _column("equipped", Boolean),
+    _column("judged", Boolean),
+    _column("forgotten", Boolean),
     _column("task_grants", Integer),
     _column("spend_grants", Integer),
     Column("task_cap", Integer),
@@ -191,7 +198,7 @@ messages = Table(
     _column("id", Text, primary_key=True),
     _run_id(index=True),
     _column("role", Text),
-    _column("about", Text),  # for a posted result, its task's key
+    _column("about", Text),  # for a posted result or answer, its `notices.about`
     _column("digest", Text),
     _column("at", Double),
 )
@@ -249,14 +256,23 @@ memories = Table(
     metadata,
     _column("id", Integer, primary_key=True),
     _column("channel", Text),
-    _run_id(nullable=False, index=True),
-    _column("task", Text),  # the key of the task whose result this is; empty for an answer
+    _column("kind", Text),
+    _run_id(index=True),  # a note has none
+    _column("source", Text),
+    _count("steers"),  # how many its run had had
+    _count("likes"),
+    _count("strikes"),
+    _column("hidden", Boolean, server_default="0"),
+    _count("serial"),  # the order in which the embedded store got the channel's vectors
     _column("title", Text),
-    _column("text", Text),
     _column("created_at", Double),
     # The store and embedding model that hold its vector; empty until one does.
     _column("indexed_as", Text, server_default="", index=True),
+    _column("detail", JSON),
+    _column("text", Text),
+    _column("code", Text),
     Column("vector", LargeBinary),  # only the embedded store fills it
-    Index("ix_memories_channel", "channel", "id"),
+    Index("ix_memories_kind", "channel", "kind", "id"),
+    Index("ix_memories_serial", "channel", "serial"),
     sqlite_autoincrement=True,
 )

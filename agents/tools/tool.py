@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from agents.memory.entries import Draft
 from agents.model.calls import Json, Message, Request, ToolSpec
 
 
@@ -28,6 +29,7 @@ class Scene:
     links: frozenset[str]  # from the run's earlier `Output.links`
     grants: frozenset[str]  # from the run's approved `Approval.grant`s
     ask: Callable[[Request], Awaitable[Message]]  # a model call on the run's budget
+    forgotten: bool = False  # it may add nothing more to the channel's memory
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +45,7 @@ class Output:
     shared: tuple[SharedFile, ...] = ()  # to hand to the people in the thread
     links: tuple[str, ...] = ()  # URLs that stood verbatim in a search result or a page
     ok: bool = True  # false if it ran and failed, as a command may
+    kept: Draft | None = None  # for the channel's memory, committed with this output
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,13 +4,16 @@ import asyncio
 from collections.abc import AsyncIterable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from agents.memory.entries import Recollection
 from agents.runs.run import Attachment, AttachmentState, Run
 from agents.tools.documents import Documents
 from agents.tools.files import IMAGES
+from agents.tools.saved.tools import SavedTools
 from agents.tools.tool import Tool, ToolError
 from agents.tools.workspace import MAX_FILE, TooLarge, Workspaces
 
-MOST_TOOLS = 120  # OpenAI takes 128
+MOST_TOOLS = 128  # as many as OpenAI takes
+MOST_FIXED = 120  # the rest is for saved tools
 MOST_IMAGES = 4
 
 # An attachment's bytes, from the interface that it came through. Raises `ToolError`.
@@ -24,10 +27,16 @@ class Toolbox:
     download: Download | None  # a worker without one is given no attachment to fetch
     built_in: Sequence[Tool]
     external: Callable[[str], Iterable[Tool]]  # for a channel; they come and go with their servers
+    saved: SavedTools | None = None  # None without a sandbox
 
-    def offered(self, run: Run) -> dict[str, Tool]:
-        tools = [*self.built_in, *self.external(run.channel)][:MOST_TOOLS]
-        return {tool.spec.name: tool for tool in tools}
+    def offered(self, run: Run, saved: Sequence[Recollection] = ()) -> dict[str, Tool]:
+        """With as many of `saved` as fit. None of those takes another tool's name."""
+        fixed = [*self.built_in, *self.external(run.channel)][:MOST_FIXED]
+        tools = {tool.spec.name: tool for tool in fixed}
+        if self.saved:
+            for entry in saved[: MOST_TOOLS - len(tools)]:
+                tools.setdefault(entry.title, self.saved.tool(entry))
+        return tools
 
     async def store(self, run: Run, attachment: Attachment) -> str:
         """Its name in the workspace."""

@@ -7,6 +7,7 @@ from functools import partial
 import structlog
 from sqlalchemy import Connection, delete, select, update
 
+from agents.memory.forgetting import forget_run
 from agents.runs import store
 from agents.runs.database import Database
 from agents.runs.inbox import Role
@@ -55,6 +56,7 @@ def _page(connection: Connection, after: int) -> dict[int, float]:
 def _erase(connection: Connection, run_id: int, before: float) -> bool:
     if not store.at_rest_since(connection, run_id, before):
         return False
+    forget_run(connection, run_id)
     # Catching up after downtime would take its messages for new ones. It prunes these marks.
     marks = {"run_id": None, "role": Role.EVENT, "about": "", "digest": ""}
     connection.execute(update(messages).where(messages.c.run_id == run_id).values(marks))

@@ -58,7 +58,7 @@ async def attempt(
     # A database of its own, so that `try` works beside `serve` and never sees a channel's memory.
     place = storage.place_of(settings, of_try=True)
     async with wiring.open_core(settings, place, Interface(files.read)) as core:
-        screen.say(core.memory)
+        screen.say(core.memory.description)
         await core.budget.settle_abandoned(time.time() - ABANDONED_SECONDS, time.time())
         return await Session(core, screen, output).run(
             objective, tuple(map(files.attachment, paths))

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 
-from agents.context import Recollection
+from agents.memory.entries import Recollection
 from bot.threads.markdown import Json, pages
 from bot.wording import Words
 from handlers.inert import escape, short

@@ -189,7 +189,7 @@ def _posted(
     connection: Connection, run: Run, item: Pending, ts: str, next_page: int | None
 ) -> None:
     is_card = isinstance(item.notice, notices.Opened)
-    about = item.notice.key if isinstance(item.notice, notices.Result) else ""
+    about = notices.about(item.notice)
     role = Role.CARD if is_card else Role.POST
     inbox.record(connection, Entry(run.channel, ts, run.id, role, float(ts), about=about))
     if is_card:

@@ -66,6 +66,9 @@ class Model:
         world = self._world
         prompt = "\n".join(message.text for message in request.messages[1:])
         thread = world.people.threads[int(re.search(r"objective-(\d+)", prompt)[1])]
+        if request.schema and request.schema.name == "skills":
+            await asyncio.sleep(self._rng.choice((0.1, 4)))
+            return Message("assistant", "{}")
         task = None if request.schema else re.search(r"Your task: (\S+)", prompt)[1]
         world.tell(f"model is asked for {task or 'a review'} in {thread.ts}")
         world.counts["model calls"] += 1

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 from slack_bolt.request.async_request import AsyncBoltRequest
 
+from agents.learning import Learner
 from agents.model.budget import Budget
 from agents.model.caller import Caller
 from agents.runs.database import BATCH, Database, StorageError
@@ -99,7 +100,8 @@ class Process:
         engine = Engine(database, scheduler, world.limits)
         budget = Budget(database, "model", world.caps, world.limits.parallel_tasks)
         caller = Caller(Model(self), budget, world.rng.choice((2, 64)))
-        scheduler.open(Jobs(engine, caller, Recall(self), toolbox(self)).perform)
+        learner = Learner(engine.database, caller)
+        scheduler.open(Jobs(engine, caller, Recall(self), toolbox(self), learner).perform)
         wording = Wording(world.caps, world.limits)
         core = SimpleNamespace(engine=engine, scheduler=scheduler, budget=budget, wording=wording)
         team = Team(Line(self), ME, frozenset(), frozenset())

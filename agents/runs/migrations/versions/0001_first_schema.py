@@ -28,6 +28,26 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("day"),
     )
     op.create_table(
+        "erasures",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("memory", sa.Integer(), nullable=True),
+        sa.Column("run", sa.Integer(), nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=True),
+        sa.Column("kind", sa.Text(), nullable=True),
+        sa.Column("repeat", sa.Boolean(), server_default="0", nullable=False),
+        sa.Column("due", sa.Double(), server_default="0", nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(("ix_erasures_due"), "erasures", ["due"], unique=False)
+    op.create_table(
+        "generations",
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("channel"),
+    )
+    op.create_table(
         "moments",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("at", sa.Double(), nullable=False),
@@ -47,6 +67,13 @@ def upgrade() -> None:
         sa.Column("unread", sa.Boolean(), nullable=False),
         sa.Column("wrapping", sa.Boolean(), nullable=False),
         sa.Column("delayed", sa.Boolean(), nullable=False),
+        sa.Column("answers", sa.Integer(), nullable=False),
+        sa.Column("learning", sa.Integer(), nullable=False),
+        sa.Column("studied", sa.Integer(), nullable=False),
+        sa.Column("timed", sa.Boolean(), nullable=False),
+        sa.Column("equipped", sa.Boolean(), nullable=False),
+        sa.Column("judged", sa.Boolean(), nullable=False),
+        sa.Column("forgotten", sa.Boolean(), nullable=False),
         sa.Column("task_grants", sa.Integer(), nullable=False),
         sa.Column("spend_grants", sa.Integer(), nullable=False),
         sa.Column("task_cap", sa.Integer(), nullable=True),
@@ -99,6 +126,17 @@ def upgrade() -> None:
         unique=False,
         sqlite_where=sa.text("shown < version"),
         postgresql_where=sa.text("shown < version"),
+    )
+    op.create_table(
+        "votes",
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("message", sa.Text(), nullable=False),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("up", sa.Boolean(), nullable=False),
+        sa.Column("variant", sa.Text(), nullable=False),
+        sa.Column("stands", sa.Boolean(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("channel", "message", "person", "up", "variant"),
     )
     op.create_table(
         "approvals",
@@ -154,20 +192,29 @@ def upgrade() -> None:
         "memories",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("channel", sa.Text(), nullable=False),
-        sa.Column("run_id", sa.Integer(), nullable=False),
-        sa.Column("task", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.Integer(), nullable=True),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("steers", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("likes", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("strikes", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("hidden", sa.Boolean(), server_default="0", nullable=False),
+        sa.Column("serial", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("title", sa.Text(), nullable=False),
-        sa.Column("text", sa.Text(), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("indexed_as", sa.Text(), server_default="", nullable=False),
+        sa.Column("detail", sa.JSON(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("code", sa.Text(), nullable=False),
         sa.Column("vector", sa.LargeBinary(), nullable=True),
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
-    op.create_index("ix_memories_channel", "memories", ["channel", "id"], unique=False)
     op.create_index(("ix_memories_indexed_as"), "memories", ["indexed_as"], unique=False)
+    op.create_index("ix_memories_kind", "memories", ["channel", "kind", "id"], unique=False)
     op.create_index(("ix_memories_run_id"), "memories", ["run_id"], unique=False)
+    op.create_index("ix_memories_serial", "memories", ["channel", "serial"], unique=False)
     op.create_table(
         "messages",
         sa.Column("channel", sa.Text(), nullable=False),
