@@ -11,7 +11,7 @@ from email.utils import formatdate
 
 from aiohttp import web
 
-from tests.standins.slack_methods import Methods
+from tests.standins.slack_people import People
 from tests.standins.slack_rules import PER_MINUTE, SCOPES, Bucket, Json, Refusal
 from tests.standins.slack_socket import APP
 from tests.standins.slack_workspace import BOT, BOT_USER, TEAM
@@ -22,7 +22,7 @@ BOT_TOKEN, APP_TOKEN = "xoxb-test-bot-token", "xapp-test-app-token"
 ACCEPTED_AS_IS = {"views.open", "views.update", "reactions.remove", "conversations.join"}
 
 
-class Slack(Methods):
+class Slack(People):
     """The HTTP side: tokens, scopes, rate limits, faults and file transfers."""
 
     def __init__(self, manifest: Json | None = None) -> None:

@@ -12,6 +12,9 @@ class Methods(Workspace):
     def __init__(self, manifest: Json | None) -> None:
         super().__init__(manifest)
         self.homes: dict[str, Json] = {}
+        self.profiles: dict[str, Json] = {}  # where a user differs from the usual
+        self.facts: dict[str, Json] = {}  # where a channel does
+        self.absent: set[tuple[str, str]] = set()  # channel and user; all others are in
 
     def api_auth_test(self, args: Json) -> Json:
         return {
@@ -83,6 +86,7 @@ class Methods(Workspace):
     def api_users_conversations(self, args: Json) -> Json:
         with_dms = "im" in args.get("types", "").split(",")
         names = [name for name in self.channels if with_dms or not name.startswith("D")]
+        names = [name for name in names if (name, args.get("user")) not in self.absent]
         return {
             "channels": [self._channel(name) for name in names],
             "response_metadata": {"next_cursor": ""},
@@ -105,6 +109,7 @@ class Methods(Workspace):
                 "is_admin": False,
                 "is_ultra_restricted": False,
                 "deleted": False,
+                **self.profiles.get(user, {}),
             }
         }
 
@@ -178,6 +183,7 @@ class Methods(Workspace):
             "is_channel": name.startswith("C"),
             "is_general": name == "CGENERAL",
             "is_ext_shared": name == "CSHARED",
+            **self.facts.get(name, {}),
         }
 
     @staticmethod
