@@ -18,6 +18,9 @@ run: install
 test: .venv/.dev
 	$(BIN)/python -m pytest -q -rs -n 4
 
+bench: .venv/.dev
+	$(BIN)/python -m benchmarks.speed $(ONLY)
+
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

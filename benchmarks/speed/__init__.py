@@ -1,0 +1,1 @@
+"""Times the real process between the tests' stand-ins. docs/speed.md has the method."""

@@ -1,0 +1,94 @@
+"""Large databases and large runs."""
+
+import array
+import contextlib
+import itertools
+import operator
+import random
+import sqlite3
+import statistics
+import time
+
+from benchmarks.speed import probes
+from tests.standins.script import Script, Task
+from tests.world import until
+
+RUNS = 100_000
+
+
+async def _timings(world):
+    began = time.monotonic()
+    await world.spawn()
+    connected = time.monotonic() - began
+    recalls = []
+    for _ in range(21):
+        run = world.post([], channel="C2")
+        await run.answered()
+        recalls.append(run.script.calls[0].started - world.slack.posted_at[run.ts])
+    answers = [
+        await probes.seconds_to_answer(world.post(probes.chain(3), channel=f"CN{n}"))
+        for n in range(9)
+    ]
+    await world.kill()
+    return (
+        f"connected in {connected:.2f} s, 3 tasks in {statistics.median(answers) * 1000:.0f} ms, "
+        f"post to planner with recall {probes.p95_ms(recalls[1:])} (first {recalls[0]:.2f} s)"
+    )
+
+
+async def old_database(world):
+    """With one finished run, and then with 100,000 in one channel, each with a memory."""
+    world.slack.limits = False
+    await probes.warm(world)
+    path = world.folder / "data" / "taskthread.db"
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        indexed = "SELECT count(vector) = 2 AND (SELECT shown = version FROM runs) FROM memories"
+        await until(lambda: database.execute(indexed).fetchone()[0], "the run has come to rest")
+        await world.kill()
+        new = await _timings(world)
+        _multiply(database)
+    return f"new: {new}; {RUNS:,} runs: {await _timings(world)}"
+
+
+def _multiply(database):
+    """Copies the first run's rows."""
+    [(size,)] = database.execute("SELECT length(vector) / 4 FROM memories LIMIT 1")
+    vectors = [
+        array.array("f", (random.gauss() for _ in range(size))).tobytes() for _ in range(999)
+    ]
+    database.create_function("some_vector", 0, lambda: random.choice(vectors))
+    unique = {"run_id": "n", "thread": "thread || n", "vector": "some_vector()"}
+    for table, id, where in (
+        ("runs", "n", "id = 1"),
+        ("tasks", None, "run_id = 1"),
+        ("messages", "id || n", "run_id = 1"),
+        ("calls", "id || n", "run_id = 1"),
+        ("memories", "NULL", "run_id = 1 AND task = ''"),
+    ):
+        names = [row[1] for row in database.execute(f"PRAGMA table_info({table})")]
+        values = ", ".join({**unique, "id": id}.get(name, f'"{name}"') for name in names)
+        database.execute(
+            f"WITH RECURSIVE copies(n) AS (SELECT 1000 UNION ALL SELECT n + 1 FROM copies "
+            f"LIMIT {RUNS}) INSERT INTO {table} SELECT {values} FROM copies, {table} WHERE {where}"
+        )
+    database.commit()
+
+
+def _alike(old, new):
+    return itertools.takewhile(bool, map(operator.eq, old, new))
+
+
+async def long_run(world):
+    """200 tasks with results of 3,000 characters: the size of its reviews' prompts."""
+    world.slack.limits = False
+    await probes.warm(world, max_tasks=200, max_usd=50)
+    tasks = [Task(f"t{n}", seconds=0.1 + n % 7 / 20, result="word " * 600) for n in range(200)]
+    run = world.post(Script(tasks, seconds=0.1))
+    await probes.seconds_to_answer(run, 120)
+    *reviews, last = [call.text for call in run.script.calls_for("plan")]
+    shared = [len(list(_alike(old, new))) / len(new) for old, new in itertools.pairwise(reviews)]
+    return (
+        f"{len(reviews)} reviews of at most {max(map(len, reviews)):,} characters, "
+        f"{statistics.median(shared):.0%} of each shared with the last as a prefix (median); "
+        f"the answer's has {len(last):,}"
+    )
