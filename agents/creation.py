@@ -51,15 +51,19 @@ async def review(
 
 def _brief(run: Run, known: Known, limits: Limits, room: int) -> str:
     working = run.under_way and not run.must_answer
-    results = max(1, len(run.tasks_in(TaskState.DONE)))
+    # The provider caches a prompt's unchanged start. So results come first, in the order in which
+    # they were begun, and their share of the room does not change with each new one.
+    tasks = sorted(run.tasks, key=lambda t: t.epoch if t.state is TaskState.DONE else math.inf)
+    opening = max(80, min(2_000, OPENINGS // max(1, len(tasks))))
     started = sum(task.epoch > 0 or task.state is TaskState.WAITING for task in run.tasks)
     return prompts.render(
         "review",
         run=run,
+        tasks=tasks if working else run.tasks,
         known=known,
         saved=known.tools[: TOOLS.most],
         room=room,
         working=working,
-        result_room=min(room, max(80, min(2_000, OPENINGS // results))) if working else room,
+        result_room=min(room, opening) if working else room,
         tasks_left=max(0, run.task_allowance(limits) * run.task_grants - started),
     )

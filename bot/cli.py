@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` is instant."""
 
+import gc
 import sys
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
@@ -186,8 +187,14 @@ def backup(folder: Path) -> None:
 def _run(command: Callable[["Settings"], Coroutine[Any, Any, T]], *, quiet: bool) -> T:
     import uvloop
 
+    from agents.model import prices
+
+    gc.set_threshold(10_000)  # imports and model calls make many objects, and few cycles
     with _explained():
-        return uvloop.run(command(_settings(quiet=quiet)))
+        settings = _settings(quiet=quiet)
+        if not settings.uses_local_model:
+            prices.begin(settings.model, settings.openai_url)  # while the command is imported
+        return uvloop.run(command(settings))
 
 
 def _settings(*, quiet: bool = True) -> "Settings":

@@ -113,7 +113,6 @@ async def open_core(
         engine.watchers.append(remember)
         prompts.load()
         gc.freeze()  # what start-up made lives for good, and need not be scanned again
-        gc.set_threshold(10_000)  # a model call makes thousands of objects, nearly all acyclic
         wording = Wording(budget.caps, limits)
         yield Core(engine, scheduler, budget, wording, model.name, memory)
 

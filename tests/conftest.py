@@ -1,4 +1,3 @@
-import functools
 import os
 
 import pytest
@@ -8,7 +7,7 @@ from agents.runs.database import Database
 from tests.postgres import Postgres, programs
 from tests.world import World
 
-_look_up = functools.cache(prices.look_up)  # each look-up starts a process
+_look_up = prices.look_up
 
 
 @pytest.fixture(scope="session")
@@ -40,6 +39,7 @@ async def database(tmp_path, database_url):
 @pytest.fixture
 async def world(tmp_path, monkeypatch, database_url):
     """The stand-ins, listening. The test starts the product."""
+    # Each new URL would start a process.
     monkeypatch.setattr(prices, "look_up", lambda model, url: _look_up(model, None))
     async with World(tmp_path, database_url).opened() as world:
         yield world

@@ -3,7 +3,9 @@
 import json
 import subprocess
 import sys
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 MILLION = 1_000_000
@@ -40,11 +42,23 @@ class Price:
 
 
 def look_up(model: str, base_url: str | None) -> Price | None:
-    """Blocks for about half a second, in another process: the price list would stay in ours."""
+    """Blocks for about half a second, unless it was begun that long ago."""
+    return begin(model, base_url).result()
+
+
+@cache
+def begin(model: str, base_url: str | None) -> Future[Price | None]:
+    return ThreadPoolExecutor(1).submit(_ask, model, base_url)
+
+
+def _ask(model: str, base_url: str | None) -> Price | None:
+    """In another process, since the price list would stay in ours."""
     script = Path(__file__).with_name("price_list.py")
     command = [sys.executable, "-P", str(script)]
     question = json.dumps([model, base_url or ""]).encode()  # a URL can hold a password
-    answer = subprocess.run(command, input=question, capture_output=True, check=True)
+    answer = subprocess.run(
+        command, input=question, capture_output=True, check=True, start_new_session=True
+    )
     if (found := json.loads(answer.stdout)) is None:
         return None
     return Price(tuple(Rates(**tier) for tier in found["tiers"]), found["search"], found["call"])
