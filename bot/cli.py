@@ -184,6 +184,27 @@ def backup(folder: Path) -> None:
         backup(_settings(), folder)
 
 
+@main.group()
+def memory() -> None:
+    """Look after the channels' memory."""
+
+
+@memory.command()
+def reindex() -> None:
+    """Move memory to Pinecone or back, or rebuild its index.
+
+    Every memory is embedded again, into Pinecone if PINECONE_API_KEY is set and otherwise into the
+    embedded store. Then each channel is searched, as a check. Stop `serve` first.
+    """
+
+    async def command(settings: "Settings") -> None:
+        from bot.operations.reindex import reindex
+
+        await reindex(settings)
+
+    _run(command, quiet=True)
+
+
 def _run(command: Callable[["Settings"], Coroutine[Any, Any, T]], *, quiet: bool) -> T:
     import uvloop
 

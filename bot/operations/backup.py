@@ -57,10 +57,7 @@ def _target(place: Path, workspaces: Path) -> Path:
 
 def _copy_database(connection: Connection, target: Path) -> None:
     source = connection.connection.driver_connection
-    if not isinstance(source, sqlite3.Connection):
-        raise SetupError(
-            "The database is PostgreSQL: back it up with pg_dump, and copy the data folder."
-        )
+    assert isinstance(source, sqlite3.Connection)
     target.touch(0o600)
     with closing(sqlite3.connect(target)) as copy:
         source.backup(copy)  # in one step: between steps, each write would make it start again

@@ -35,7 +35,9 @@ def setup() -> bool:
     _heading(f"2. On the app's page: {slack.BOT_TOKEN_PLACE}.")
     works = {BOT: walk.key(BOT, lambda settings: [slack.bot_token(settings)])}
     _heading(f"3. On the same page: {slack.APP_TOKEN_PLACE}.")
-    works[APP] = walk.key(APP, lambda settings: [slack.app_token(settings)])
+    works[APP] = walk.key(APP, lambda settings: [slack.app_token(settings)]) or (
+        bool(walk.values.get("SLACK_SIGNING_SECRET")) and not walk.values.get(APP)  # HTTP mode
+    )
     _heading(f"4. Paste a key for {walk.server}.")
     click.echo("Or give a compatible server's URL instead, or “local” for the small local model.")
     works["the model"] = walk.model()

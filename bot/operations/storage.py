@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import filelock
-from sqlalchemy import URL, Connection, NullPool, create_engine
+from sqlalchemy import URL, BigInteger, Connection, NullPool, create_engine, func, literal, select
 from sqlalchemy.exc import DBAPIError
 
 from agents.runs.backend import backend_for
@@ -91,6 +91,24 @@ def sole_use(path: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+@contextmanager
+def without_serve(place: Path | str) -> Iterator[None]:
+    """Refuses if a `serve` is running, and keeps one from taking the lead meanwhile."""
+    if isinstance(place, Path):
+        with sole_use(place):
+            yield
+        return
+    from agents.runs.cluster.postgres import LEADER_LOCK
+
+    with _server(place) as connection:
+        if not connection.scalar(
+            select(func.pg_try_advisory_lock(literal(LEADER_LOCK, BigInteger)))
+        ):
+            raise SetupError("Taskthread is running on this database. Stop it first.")
+        connection.commit()  # the lock lasts as long as the connection
+        yield
 
 
 def _unreadable(path: Path, cause: object) -> SetupError:

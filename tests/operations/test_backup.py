@@ -2,11 +2,14 @@ import asyncio
 import os
 import shutil
 
+import pytest
+
 from tests.standins.script import Task
 
 WRITE = ("write_file", {"path": "notes/a.txt", "content": "kept"})
 
 
+@pytest.mark.sqlite
 async def test_a_backup_of_a_live_run_is_restored_and_goes_on(world, command):
     await world.start()
     read = ("read_file", {"path": "notes/a.txt"})
@@ -43,6 +46,7 @@ async def test_a_backup_of_a_live_run_is_restored_and_goes_on(world, command):
     assert "kept" in run.outputs("b")[0]
 
 
+@pytest.mark.sqlite
 async def test_a_backup_that_fails_leaves_nothing(world, command):
     ended = await command("backup")
     assert ended.status == 2 and "There is no database" in ended.err

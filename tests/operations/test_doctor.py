@@ -1,6 +1,8 @@
 import asyncio
 import copy
 
+import pytest
+
 from bot.operations.checks.finding import Check
 from tests.standins.openai import Reply
 from tests.standins.script import Task
@@ -19,6 +21,7 @@ async def test_a_good_set_up_passes_and_changes_nothing(world, mcp_config):
     assert [path.name for path in world.folder.iterdir() if path.is_dir()] == []
 
 
+@pytest.mark.sqlite
 async def test_every_fault_gets_its_own_line_with_the_fix(world, command, mcp_config):
     world.expected_refusals.add("invalid_auth")
     world.slack.manifest = copy.deepcopy(world.slack.manifest)
@@ -74,3 +77,9 @@ async def test_silence_and_strange_errors_become_findings():
     crashed = await Check("x", crash(), "Mend it.").finding()
     assert silent.failed and silent.text == "No answer in time. Mend it."
     assert crashed.failed and crashed.text == "The check failed (KeyError). Mend it."
+
+
+async def test_http_mode_needs_no_app_token(world, command):
+    env = world.environment(SLACK_APP_TOKEN="", SLACK_SIGNING_SECRET="a-signing-secret")
+    ended = await command("doctor", env=env)
+    assert ended.status == 0 and "HTTP mode" in ended.line("Slack app token")

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from agents.runs.run import State
 from bot import cli
 from tests.standins.script import Steer, Task
@@ -33,6 +35,7 @@ async def test_the_trail_of_a_live_run_and_of_its_end(world, command, mcp_config
     assert "\x1b" not in text and "\nRun 2" not in text and "│ Run 2: forged" in text
 
 
+@pytest.mark.sqlite
 async def test_runs_lists_and_filters(world, command):
     before = await command("runs", "--json")
     assert (before.status, before.out) == (0, "[]\n") and not (world.folder / "data").exists()

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.standins.script import Task
 from tests.world import until
 
@@ -5,6 +7,7 @@ WRITE = ("write_file", {"path": "a.txt", "content": "text"})
 DAY = 86_400
 
 
+@pytest.mark.sqlite
 async def test_old_runs_at_rest_are_erased_and_stay_so(world, sql):
     def folders():
         return sorted(path.name for path in world.folder.glob("data/workspaces/*/*"))
@@ -22,6 +25,8 @@ async def test_old_runs_at_rest_are_erased_and_stay_so(world, sql):
 
     await world.start(pinecone=True, retention_days=90)
     await until(lambda: folders() == ["3", "4"])
+    await until(lambda: not world.pinecone.namespaces["T1-C1"])
+    assert world.pinecone.namespaces["T1-C2"]
     await world.restart(pinecone=True)  # catching up sees the first objective again
     await world.settle()
     assert sql("SELECT id FROM runs") == [(2,), (3,), (4,), (5,)]

@@ -38,6 +38,8 @@ def bot_token(settings: Settings) -> Check:
 
 def app_token(settings: Settings) -> Check:
     async def work() -> Finding:
+        if settings.signing_secret and not settings.app_token:
+            return Finding("note", "Not needed in HTTP mode. Only Slack can check the secret.")
         # The address stays unused: a second socket would take events away from `serve`.
         token, method = settings.app_token, "apps.connections.open"
         await _call(settings.slack_url, method, token, "SLACK_APP_TOKEN", APP_TOKEN_PLACE)
