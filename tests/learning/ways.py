@@ -11,8 +11,13 @@ WORKED = ("shell", {"command": "echo worked"})
 
 
 def sql(world, query):
-    [path] = (world.folder / "data").glob("*.db")
-    with closing(sqlite3.connect(path)) as database:
+    if world.database_url:
+        import psycopg
+
+        opened = psycopg.connect(world.database_url)
+    else:
+        opened = sqlite3.connect(world.folder / "data" / "taskthread.db")
+    with closing(opened) as database:
         return database.execute(query).fetchall()
 
 
