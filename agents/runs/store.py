@@ -14,6 +14,8 @@ from agents.runs.notices import Hold
 from agents.runs.run import LIVE, Attachment, AttachmentState, Run, State, Steer, SteerState
 
 RECENT_RUNS, RECENT_SECONDS = 10_000, 30
+# The budget, the outbox and memory write these, and raise no version.
+_UNVERSIONED = ("micros", "tokens", "card", "equipped", "judged", "forgotten")
 
 
 def _stored(kind: type[Any], table: Table) -> tuple[str, ...]:
@@ -23,7 +25,7 @@ def _stored(kind: type[Any], table: Table) -> tuple[str, ...]:
 _RUN = _stored(Run, tables.runs)
 _runs = tables.runs.c
 _select_run = select(*_runs[_RUN]).where(_runs.id == bindparam("run"))
-_select_head = select(*_runs["version", "changed_at", "micros", "tokens", "card"]).where(
+_select_head = select(*_runs["version", "changed_at", *_UNVERSIONED]).where(
     _runs.id == bindparam("run")
 )
 _insert_run = insert(tables.runs)
@@ -82,11 +84,11 @@ def load(connection: Connection, run_id: int) -> Run:
     """A run that was lately loaded or saved costs one small query, if it has not changed since."""
     recent = _recent(connection)
     if run := recent.get(run_id):
-        version, at, micros, tokens, card = connection.execute(_select_head, {"run": run_id}).one()
+        version, at, *rest = connection.execute(_select_head, {"run": run_id}).one()
         # The time tells a version that was rolled back from the one that took its number.
         if (version, at) == (run.version, run.changed_at):
-            if (micros, tokens, card) != (run.micros, run.tokens, run.card):
-                run = recent[run_id] = replace(run, micros=micros, tokens=tokens, card=card)
+            if rest != [getattr(run, name) for name in _UNVERSIONED]:
+                run = recent[run_id] = replace(run, **_values(_UNVERSIONED, rest))
             return run
     run = recent[run_id] = _read(connection, run_id)
     return run
@@ -116,7 +118,7 @@ def create(connection: Connection, run: Run) -> Run:
 
 
 def save(connection: Connection, old: Run, new: Run) -> None:
-    """Write what differs. Nothing else may write a run's rows, but for its spend and its card."""
+    """Write what differs. Nothing else may write a run's rows, but for `_UNVERSIONED`."""
     changes = _changes(_RUN, old, new) | {"version": old.version + 1}
     connection.execute(_update_run, {"run": new.id, **changes})
     for name, kind in _CHILDREN.items():
