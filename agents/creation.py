@@ -1,5 +1,6 @@
 """BabyAGI's creation agent: one structured call that adds, drops, ranks, asks or answers."""
 
+import math
 from dataclasses import replace
 
 from pydantic import ValidationError
