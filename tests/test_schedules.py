@@ -111,6 +111,17 @@ async def test_each_firing_has_a_thread_and_the_last_answer_and_downtime_gives_o
     assert len(openings(world)) == 2 and second.ts.replace(".", "") in shown(await home(world))
 
 
+async def test_an_answer_that_the_channel_has_forgotten_is_not_handed_on(world, clock):
+    script = await schedule(world)
+    clock.set("2026-06-05T09:00+02:00")
+    await (await fired(world, script, 1)).answered()
+    await command(world, "forget everything confirm")
+    clock.set("2026-06-06T09:00+02:00")
+    second = await fired(world, script, 2)
+    await second.answered()
+    assert "This objective recurs" not in second.prompts
+
+
 async def test_once_across_both_clock_changes(world, clock):
     clock.set("2026-03-28T12:00+01:00")
     script = await schedule(world, "day at 2:30")

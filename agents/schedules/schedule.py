@@ -118,7 +118,7 @@ def skipped(schedule: Schedule, live: Run, now: float) -> Schedule:
 
 
 def background(schedule: Schedule, answered: Run | None) -> str:
-    if answered is None:
+    if answered is None or answered.forgotten:
         return ""
     when = schedule.timing.local(answered.created_at)
     return f"This objective recurs. When it ran on {when}, the answer was:\n\n{answered.answer}"
