@@ -72,7 +72,7 @@ def forget_message(connection: Connection, channel: str, message: str, thread: s
         erase(connection, channel, (_c.kind == Kind.NOTE) & (_c.source == message))
         if run_id := store.in_thread(connection, channel, thread):
             run = store.load(connection, run_id)
-            if run.background and message < run.message:  # the run was started with it in view
+            if run.background and float(message) < run.created_at:  # it was in view at the start
                 forget_run(connection, run_id)
     elif known.role == Role.OBJECTIVE:
         forget_run(connection, known.run_id)
