@@ -7,6 +7,8 @@ import pytest
 
 from agents.skills import Call, proof
 from tests.learning.ways import TOPIC, WORKED, at_rest, done, offered, skill, sql
+from tests.memory_world import refusal
+from tests.standins.openai import Reply
 from tests.standins.script import Steer, Task
 from tests.world import until
 
@@ -53,12 +55,16 @@ async def test_a_near_duplicate_replaces_its_twin_until_it_is_rejected(world):
     assert "OLDER" in prompts and "NEWER" not in prompts
 
 
-async def test_a_skill_fades_in_runs_that_fail(world):
+async def test_a_skill_fades_in_tasks_and_runs_that_fail(world):
     await world.start()
     await done(world, WORK, skills=[skill("FADING")])
-    for _ in range(3):
-        run = await done(world, Task("a", title=TOPIC), interfere=ending("failed"))
-        assert "FADING" in run.prompts
+    script = world.script([Task("a", title=TOPIC), Task("b", title=f"{TOPIC} again")])
+    for key in "ab":
+        script.fails(key, Reply(error=refusal(400, "No")))
+    world.post(script, TOPIC)
+    await until(lambda: sql(world, "SELECT 1 FROM memories WHERE strikes = 2"), "two strikes")
+    run = await done(world, Task("a", title=TOPIC), interfere=ending("failed"))
+    assert "FADING" in run.prompts
     assert "FADING" not in await offered(world)
 
 

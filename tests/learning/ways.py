@@ -31,6 +31,7 @@ async def at_rest(world):
 
 
 async def done(world, *tasks, text=TOPIC, channel="C1", **script):
+    world.slack.limits = False
     run = world.post(world.script(tasks, **script), text, channel)
     await run.answered()
     await at_rest(world)
