@@ -15,6 +15,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 LOCAL, OFF = "local", "off"
 ENV_FILE = Path(".env")
+_PATH = "a path, in which `~` is followed by `/` or a user's name"
+_URL = r"^https?://([^\s/]*@)?([^\s/:@\[\]]+|\[[\w:.%]+\])(:\d{1,5})?(/\S*)?$"
 _QUOTED = re.compile(r"""["'“”‘’„](.*)["'“”‘’]""")
 
 
@@ -38,7 +40,7 @@ def _dollars(default: float, name: str, meaning: str) -> Any:
 
 def _url(default: str | None, name: str, meaning: str) -> Any:
     form = "a URL that starts with http:// or https://"
-    return _setting(default, name, meaning, form, pattern=r"^https?://[^\s/]+(/\S*)?$")
+    return _setting(default, name, meaning, form, pattern=_URL)
 
 
 def _address(default: str | None, name: str, meaning: str, also: str = "") -> Any:
@@ -58,9 +60,16 @@ def _key(name: str, meaning: str, prefix: str = "") -> Any:
     return _setting(None, name, meaning, form, pattern=f"^{prefix}[!-~]+$", repr=False)
 
 
+def _place(text: str) -> Path:
+    try:
+        return Path(text).expanduser().absolute()
+    except RuntimeError:  # `~name`, and no such user
+        raise ValueError from None
+
+
 Dollars = Annotated[float, BeforeValidator(lambda text: text.strip("$ "))]
 Names = Annotated[frozenset[str], BeforeValidator(lambda text: re.findall(r"[^\s,;]+", text))]
-Place = Annotated[Path, BeforeValidator(lambda text: Path(text).expanduser().absolute())]
+Place = Annotated[Path, BeforeValidator(_place)]
 
 
 class Settings(BaseModel):
@@ -130,7 +139,10 @@ class Settings(BaseModel):
     )
 
     mcp_config: Place | None = _setting(
-        None, "TASKTHREAD_MCP_CONFIG", "A JSON file of MCP servers, in the `mcpServers` form."
+        None,
+        "TASKTHREAD_MCP_CONFIG",
+        "A JSON file of MCP servers, in the `mcpServers` form.",
+        _PATH,
     )
     searxng_url: str | None = _url(None, "SEARXNG_URL", "Searches the web through SearXNG.")
     tavily_key: str | None = _key("TAVILY_API_KEY", "Searches the web through Tavily.")
@@ -139,7 +151,10 @@ class Settings(BaseModel):
     )
 
     data_dir: Place = _setting(
-        platformdirs.user_data_path("taskthread"), "TASKTHREAD_DATA_DIR", "Where all is kept."
+        platformdirs.user_data_path("taskthread"),
+        "TASKTHREAD_DATA_DIR",
+        "Where all is kept.",
+        _PATH,
     )
     database_url: str | None = _setting(
         None,

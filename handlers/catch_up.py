@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import replace
 from functools import partial
 
 import structlog
@@ -11,11 +12,13 @@ from agents.runs import channels, inbox, notices, outcomes, store
 from agents.runs.change import Change
 from agents.runs.database import StorageError
 from agents.runs.engine import Engine
+from agents.runs.run import Run
 from handlers.messages import LATE_SECONDS, RETRIED_SECONDS, Messages
 from handlers.modes import Modes
 from handlers.reactions import Reactions
 from handlers.slack import Json, SlackRefused, SlackUnsure
 from handlers.team import Team, channel_of
+from handlers.text import from_a_person
 
 log = structlog.get_logger()
 
@@ -145,6 +148,8 @@ class CatchUp:
             if refusal.bad_token:
                 raise
             thread = []  # delivery finds the same, stops the run and tells its owner
+        if run and run.busy_since is None:
+            await self._keep_still(run, thread)
         for message in thread:
             if message.get("subtype") == "tombstone":
                 await self._messages.deleted(
@@ -160,6 +165,16 @@ class CatchUp:
             late = self._is_late(run.created_at)
             await self._engine.change(run.id, partial(outcomes.caught_up, late=late))
         return None
+
+    async def _keep_still(self, run: Run, thread: list[Json]) -> None:
+        """A missed `resume` must start nothing before the stop that may follow it is read."""
+        since = self._listened_at - RETRIED_SECONDS
+        said = [m["ts"] for m in thread if from_a_person(m) and float(m["ts"]) > since]
+        await self._engine.change(
+            run.id,
+            lambda run: replace(run, unread=True) if run.busy_since is None else run,
+            provided=lambda c: not all(inbox.find(c, run.channel, ts) for ts in said),
+        )
 
     async def _take(self, channel: str, message: Json) -> None:
         at = float(message.get("edited", message)["ts"])

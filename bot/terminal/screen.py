@@ -1,5 +1,7 @@
 """What `try` shows: progress on stderr, and the answer alone on stdout."""
 
+import io
+import os
 import re
 import sys
 import time
@@ -20,9 +22,18 @@ def inert(text: str) -> str:
     return _CONTROL.sub("", text)
 
 
+class _Progress(Console):
+    def on_broken_pipe(self) -> None:
+        """Nobody watches the progress any more, but the answer may still be wanted."""
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
 class Screen:
     def __init__(self) -> None:
-        self._progress = Console(file=sys.stderr, highlight=False)
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a locale may lack the answer's characters
+            encoding = None if sys.stdout.isatty() else "utf-8"
+            sys.stdout.reconfigure(encoding=encoding, errors="replace")
+        self._progress = _Progress(file=sys.stderr, highlight=False)
         self._output = Console(file=sys.stdout, highlight=False)
 
     def say(self, line: str) -> None:

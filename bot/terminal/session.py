@@ -146,7 +146,8 @@ class Session:
         if isinstance(notice, notices.Request):
             self._requests.append(notice.id)
             words = replace(words, footer=f"{words.footer.strip()} Type “approve” or “deny”.")
-        if isinstance(notice, notices.Stopped):
+        faulted = isinstance(notice, notices.Held) and notice.hold is Hold.FAULT
+        if isinstance(notice, notices.Stopped) or (faulted and not self._attended):
             words = replace(words, footer="")  # there is no run to resume once we have exited
         if answer := isinstance(notice, notices.Answer):
             self._status = Status.NOT_ACHIEVED if notice.outcome == "failed" else Status.ANSWERED
