@@ -99,7 +99,7 @@ class Workspace(SocketMode):
             )
             return
         message = self.channels[channel].pop(ts)
-        if message.get("thread_ts"):
+        if message.get("thread_ts", ts) != ts:
             self.threads[channel, message["thread_ts"]].remove(message)
         self.announce(
             channel,
