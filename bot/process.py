@@ -2,10 +2,13 @@
 
 import asyncio
 import contextlib
+import os
 import signal
+import threading
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
+from functools import partial
 
 import structlog
 
@@ -18,6 +21,7 @@ from handlers.messages import LATE_SECONDS
 log = structlog.get_logger()
 
 PULSE_SECONDS = 5
+ENDING_SECONDS = 4
 
 
 async def until_signalled(
@@ -26,10 +30,16 @@ async def until_signalled(
     """Whatever is under way at SIGTERM or SIGINT goes on in the next process."""
     main = asyncio.current_task()
     assert main
+
+    def end() -> None:
+        if not main.cancelling():
+            main.cancel()
+            deadline = threading.Timer(ENDING_SECONDS, _leave)
+            deadline.daemon = True
+            deadline.start()
+
     for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(
-            number, lambda: main.cancelling() or main.cancel()
-        )
+        asyncio.get_running_loop().add_signal_handler(number, end)
     with contextlib.suppress(asyncio.CancelledError):
         async with AsyncExitStack() as stack:
             try:
@@ -38,6 +48,12 @@ async def until_signalled(
                 raise SetupError(str(error)) from None
             await asyncio.Event().wait()
     log.info("stopped")
+
+
+def _leave() -> None:
+    """As safe as a crash, and better than waiting for a database that is down."""
+    log.warning("stopped without waiting for everything to close")
+    os._exit(0)
 
 
 async def take_over(core: Core) -> None:
@@ -49,6 +65,10 @@ async def take_over(core: Core) -> None:
         await core.budget.settle_abandoned(now, died_by)
         await core.engine.recover(died_by)
     core.scheduler.work()
+    if isinstance(core.engine.database.place, str):
+        from agents.runs.cluster import strays
+
+        core.scheduler.lead(partial(strays.sweep, core.engine, core.budget))
 
 
 async def pulse(core: Core) -> None:

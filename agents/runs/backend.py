@@ -17,6 +17,9 @@ class Backend(Protocol):
     def begin(self, connection: Connection) -> None:
         """Wait until no other process is in a transaction."""
 
+    def seal(self, connection: Connection) -> None:
+        """Last before COMMIT: leave what `committed` looks for."""
+
     def committed(self, connection: Connection) -> bool:
         """After an error from COMMIT: whether the transaction took effect all the same."""
 
@@ -48,6 +51,9 @@ class SQLite:
     def begin(self, connection: Connection) -> None:
         """A reader that turns writer fails, where one that starts as a writer waits."""
         connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+    def seal(self, connection: Connection) -> None:
+        pass
 
     def committed(self, connection: Connection) -> bool:
         connection.connection.rollback()  # a failed COMMIT can leave its transaction open

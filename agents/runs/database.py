@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import queue
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Any, TypeVar
 
 import structlog
 from sqlalchemy import Connection
-from sqlalchemy.exc import DBAPIError, IntegrityError
+from sqlalchemy.exc import DataError, DBAPIError, IntegrityError
 
 from agents.runs.backend import backend_for
 
@@ -24,6 +25,7 @@ T = TypeVar("T")
 BATCH = 24
 RETRY_SECONDS = 1
 CLOSE_SECONDS = 2
+LOG_SECONDS = 10
 
 
 class StorageError(Exception):
@@ -47,6 +49,7 @@ class Database:
         self._backend = backend_for(place)
         self._units: queue.PriorityQueue[_Unit] = queue.PriorityQueue()
         self._numbers = itertools.count()
+        self._quiet_until = 0.0
 
     async def open(self) -> None:
         """Create or upgrade the schema."""
@@ -97,17 +100,19 @@ class Database:
             with contextlib.suppress(RuntimeError):  # the loop has not waited for us
                 loop.call_soon_threadsafe(self._resolve, batch)
 
-    def _commit(self, connection: Connection, batch: list[_Unit]) -> None:
+    def _commit(self, connection: Connection, batch: list[_Unit], again: bool = False) -> None:
         try:
             self._transact(connection, batch)
         except Exception as error:
             if len(batch) > 1:
                 for unit in batch:
                     self._commit(connection, [unit])
-            elif isinstance(error, DBAPIError) and not isinstance(error, IntegrityError):
-                batch[0].error = self._explain(error)
+            elif not isinstance(error, DBAPIError) or isinstance(error, IntegrityError | DataError):
+                batch[0].error = error  # no waiting would mend it
+            elif error.connection_invalidated and not again:  # the server may be back already
+                self._commit(connection, batch, again=True)
             else:
-                batch[0].error = error
+                batch[0].error = self._explain(error)
 
     def _transact(self, connection: Connection, batch: list[_Unit]) -> None:
         committing = False
@@ -116,6 +121,7 @@ class Database:
                 self._backend.begin(connection)
                 for unit in batch:
                     unit.result = unit.work(connection) if unit.work else None
+                self._backend.seal(connection)
                 committing = True
         except DBAPIError:
             if not (committing and self._backend.committed(connection)):
@@ -130,7 +136,9 @@ class Database:
             if unit.future.cancelled():
                 continue
             if unit.patient and isinstance(error, StorageError):
-                log.error(str(error))
+                if time.monotonic() > self._quiet_until:
+                    self._quiet_until = time.monotonic() + LOG_SECONDS
+                    log.error(str(error))
                 unit.future.get_loop().call_later(RETRY_SECONDS, self._units.put, unit)
             elif error:
                 unit.future.set_exception(error)

@@ -49,6 +49,7 @@ def _move(source: Path, url: str) -> dict[str, int]:
             for backend, connection in ((old, reading), (new, writing)):
                 backend.begin(connection)
                 backend.prepare(connection)
+            writing.execute(text("SET LOCAL idle_in_transaction_session_timeout = 0"))
             _check_known(reading)
             tables = metadata.sorted_tables
             if used := next(

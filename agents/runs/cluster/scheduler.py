@@ -3,12 +3,16 @@
 import asyncio
 import contextlib
 import json
+import logging
+import time
 import uuid
 from dataclasses import asdict, astuple
 from typing import Any
 
 import procrastinate
+import psycopg
 import structlog
+from procrastinate.jobs import Job as Queued
 from procrastinate.jobs import Status
 from sqlalchemy import Connection, text
 
@@ -33,7 +37,6 @@ class SharedScheduler(Scheduler):
         super().__init__()
         self._me = uuid.uuid4().hex[:12]
         self._queues = ["default", "download"] if downloads else ["default"]
-        self._cancelled_here: set[Job] = set()
         self._tasks: list[asyncio.Task[None]] = []
         self._peers = Peers(
             url,
@@ -42,8 +45,17 @@ class SharedScheduler(Scheduler):
             on_connect=self._doubt_all,
             on_lead=self._set_leading,
         )
-        pool = procrastinate.PsycopgConnector(conninfo=url, kwargs=PROMPTLY, min_size=2, max_size=4)
-        self._app = procrastinate.App(connector=pool)
+        for library in ("procrastinate", "psycopg"):  # `Peers` reports an outage, and only once
+            logging.getLogger(library).setLevel(logging.CRITICAL)
+        self._connector = procrastinate.PsycopgConnector(
+            conninfo=url,
+            kwargs=PROMPTLY,
+            min_size=2,
+            max_size=4,
+            configure=_hold_no_locks,
+            reconnect_timeout=1,  # or it would back off for minutes; `_doubt_all` refills it
+        )
+        self._app = procrastinate.App(connector=self._connector)
         self._app.task(name="job")(self._take)
         # Without a periodic task, a worker does not notice that its listener has died.
         self._app.periodic(cron="0 0 1 1 *")(self._app.task(name="nothing")(_nothing))
@@ -96,24 +108,19 @@ class SharedScheduler(Scheduler):
     def start(self, job: Job) -> None:
         """It was enqueued with its transaction."""
 
-    def cancel(self, job: Job) -> None:
-        if job in self._wanted:
-            self._cancelled_here.add(job)
-        super().cancel(job)
-
     async def _take(self, job: list[Any]) -> None:
-        taken = _job(job)
+        taken = Job(*job)
         if taken in self._wanted:
             return
         self._wanted[taken] = None
         try:
-            await asyncio.create_task(self._run(taken, taken.delay))
-        finally:
-            # Procrastinate is about to forget the job, so its run must not be waiting for it.
-            if taken in self._cancelled_here:
-                self._cancelled_here.discard(taken)
-            else:
-                await self._worker.retake(taken, 0)
+            await self._run(taken, taken.delay)
+        except Exception:
+            log.exception("a job could not report its end")
+            await asyncio.sleep(STALLED_SECONDS)
+        # Procrastinate is about to forget the job, so its run must not be waiting for it. This
+        # also commits behind the settling of its calls.
+        await self._worker.retake(taken, 0)
 
     async def _work(self) -> None:
         """The worker ends whenever it loses the database, having given its jobs back."""
@@ -136,30 +143,39 @@ class SharedScheduler(Scheduler):
                 await asyncio.sleep(POLL_SECONDS)
 
     async def _retake_stalled(self) -> None:
-        jobs = self._app.job_manager
+        if time.monotonic() - self._peers.connected_at < STALLED_SECONDS:
+            return  # during an outage, nobody could give a sign of life
         with contextlib.suppress(procrastinate.exceptions.ConnectorException):
-            for stalled in await jobs.get_stalled_jobs(seconds_since_heartbeat=STALLED_SECONDS):
-                if isinstance(arguments := stalled.task_kwargs.get("job"), list):
-                    await self._worker.retake(_job(arguments), STALLED_SECONDS)
-                await jobs.finish_job(stalled, Status.FAILED, delete_job=True)
+            jobs = self._app.job_manager
+            stalled = await jobs.get_stalled_jobs(seconds_since_heartbeat=STALLED_SECONDS)
+            await asyncio.gather(*map(self._retake, stalled))
+
+    async def _retake(self, stalled: Queued) -> None:
+        job: Any = stalled.task_kwargs.get("job")
+        if job:
+            await self._worker.retake(Job(*job), STALLED_SECONDS)
+        with contextlib.suppress(procrastinate.exceptions.ConnectorException):  # another was first
+            await self._app.job_manager.finish_job(stalled, Status.FAILED, delete_job=True)
 
     def _hear(self, payload: str) -> None:
         message = json.loads(payload)
         if message["from"] == self._me:
             return
         if "ended" in message:
-            super().cancel(_job(message["ended"]))
+            self.cancel(Job(*message["ended"]))
         else:
             self._worker.announce(Change(**message["change"]))
 
-    def _doubt_all(self) -> None:
+    async def _doubt_all(self) -> None:
         """A stop may have gone unheard, so give every job back."""
         for job in list(self._wanted):
-            super().cancel(job)
+            self.cancel(job)
+        await self._connector.pool.check()
 
 
-def _job(fields: list[Any]) -> Job:
-    return Job(*fields)
+async def _hold_no_locks(connection: psycopg.AsyncConnection[Any]) -> None:
+    """A process that froze before its COMMIT would keep a job from all the others."""
+    await connection.set_autocommit(True)
 
 
 async def _nothing(timestamp: int) -> None:
