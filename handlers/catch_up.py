@@ -217,6 +217,8 @@ async def _until_done(work: Callable[[], Awaitable[None]]) -> None:
     while True:
         try:
             return await work()
+        except StorageError:  # no backing off: work resumes at once, and a stop may be waiting
+            await asyncio.sleep(0.5)
         except Exception as error:
             log.warning("catching up failed, and will be tried again", error=repr(error))
             await asyncio.sleep(seconds)

@@ -18,8 +18,8 @@ NOT_A_MEMBER = (
     "still stop a run. Whoever runs me can let you in with TASKTHREAD_ALLOWED_USERS."
 )
 CANNOT_SAVE = (
-    "I cannot save anything just now, most likely because my disk is full. Please tell whoever "
-    "runs me. I will pick this up as soon as I can save again."
+    "I cannot save anything just now, because my database is down or its disk is full. I will "
+    "pick this up as soon as I can save again. If that takes long, please tell whoever runs me."
 )
 
 

@@ -34,7 +34,7 @@ class Books:
         return Budget(self.sql, "model", Caps(price, run, day), parallel_tasks=8)
 
     async def accounts(self, table=runs):
-        query = select(*table.c["micros", "tokens", "reserved"])
+        query = select(*table.c["micros", "tokens", "reserved"]).order_by(*table.primary_key)
         return await self.sql.run(lambda connection: connection.execute(query).all())
 
     async def change_runs(self, **values):

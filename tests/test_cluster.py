@@ -6,7 +6,11 @@ import signal
 
 import psycopg
 import pytest
+from sqlalchemy import text
 
+from agents.runs.cluster import strays
+from agents.runs.cluster.postgres import PostgreSQL
+from agents.runs.database import Database, StorageError
 from tests.standins.script import Steer, Task
 from tests.world import until
 
@@ -56,11 +60,9 @@ async def test_no_result_is_lost_or_doubled_by_a_freeze_a_kill_and_a_database_re
 
     await reach("t0")
     os.kill(leader.pid, signal.SIGSTOP)
-    await finish("t0")  # its own replies wait in its sockets, to be read when it wakes
-    os.kill(leader.pid, signal.SIGCONT)
-
-    await reach("t1")
     os.kill(second.pid, signal.SIGKILL)
+    await finish("t0")  # the leader's own replies wait in its sockets, to be read when it wakes
+    os.kill(leader.pid, signal.SIGCONT)
     await finish("t1")
 
     await reach("t2")
@@ -114,6 +116,66 @@ async def test_a_process_that_is_told_to_end_hands_its_jobs_on(world, url):
     run.release()
     await run.answered()
     run.assert_posted_once()
+
+
+async def test_a_process_ends_while_the_database_is_down(world, postgres, url):
+    process = await world.spawn(database_url=url)
+    run = await world.under_way()
+    await asyncio.to_thread(postgres.stop)
+    try:
+        process.terminate()
+        assert await process.wait() == 0
+    finally:
+        await asyncio.to_thread(postgres.start)
+    assert "Traceback" not in world.log
+    await world.start(database_url=url)
+    run.release()
+    await run.answered()
+    run.assert_posted_once()
+
+
+async def test_work_and_reservations_that_no_job_accounts_for_are_found(world, url, monkeypatch):
+    monkeypatch.setattr(strays, "SWEEP_SECONDS", 0.05)
+    await world.start(database_url=url)
+    run = await world.under_way()
+    await world.settle()
+    assert len(run.script.calls_for("a")) == 1, "a job that has its row is left alone"
+    ((call,),) = rows(url, "SELECT id FROM calls WHERE purpose = 'task a'")
+    rows(url, "DELETE FROM procrastinate_jobs RETURNING id")
+    await run.working_on("a", times=2)
+    assert rows(url, f"SELECT tokens_out > 0 FROM calls WHERE id = '{call}'") == [(True,)]
+    run.release()
+    await run.answered()
+    run.assert_posted_once()
+
+
+@pytest.mark.parametrize("moment", ["idle", "before the commit", "after the commit"])
+async def test_work_is_done_once_whenever_its_connection_breaks(url, monkeypatch, moment):
+    def cut():
+        others = "pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+        rows(url, f"SELECT pg_terminate_backend(pid, 5000) FROM {others}")
+
+    def seal(self, connection):
+        monkeypatch.undo()
+        self.seal(connection)
+        if moment == "after the commit":  # whose reply is then lost
+            connection.exec_driver_sql("COMMIT; BEGIN")
+        cut()
+
+    database = Database(url)
+    await database.open()
+    await database.run(lambda c: c.execute(text("CREATE TABLE done (at int)")))
+    cut() if moment == "idle" else monkeypatch.setattr(PostgreSQL, "seal", seal)
+    await database.run(lambda c: c.execute(text("INSERT INTO done VALUES (1)")))
+    await database.close()
+    assert rows(url, "SELECT * FROM done") == [(1,)]
+
+
+@pytest.mark.parametrize("password", ["my@secret", "my/secret", "secret/", "my%secret"])
+async def test_a_password_that_breaks_its_url_is_not_quoted(url, password):
+    with pytest.raises(StorageError, match="%40") as raised:
+        await Database(url.replace("postgres@", f"postgres:{password}@")).open()
+    assert "secret" not in str(raised.value)
 
 
 async def test_a_machine_that_does_not_share_the_workspaces_says_so(world, url):

@@ -15,7 +15,8 @@ from agents.runs.tables import metadata, moments
 
 
 def adding(name):
-    return lambda connection: connection.execute(insert(moments), {"name": name, "at": 0}).rowcount
+    add = insert(moments).values(name=name, at=1).returning(moments.c.at)
+    return lambda connection: connection.scalar(add)
 
 
 def names(connection):

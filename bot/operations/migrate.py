@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, Table, func, insert, inspect, select, text
 from sqlalchemy.exc import DBAPIError
 
+import agents.memory.tables  # noqa: F401 (adds its tables to the metadata)
 from agents.runs.backend import backend_for
 from agents.runs.migrations import NewerDatabase
 from agents.schedules.tables import metadata  # the same as the runs', with its own tables added

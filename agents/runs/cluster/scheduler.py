@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import logging
+import math
 import time
 import uuid
 from dataclasses import asdict, astuple
@@ -47,6 +48,7 @@ class SharedScheduler(Scheduler):
         )
         for library in ("procrastinate", "psycopg"):  # `Peers` reports an outage, and only once
             logging.getLogger(library).setLevel(logging.CRITICAL)
+        logging.getLogger("asyncio").addFilter(_is_news)
         self._connector = procrastinate.PsycopgConnector(
             conninfo=url,
             kwargs=PROMPTLY,
@@ -139,8 +141,10 @@ class SharedScheduler(Scheduler):
                 )
             except Exception as error:
                 log.warning("the job worker lost PostgreSQL", error=type(error).__name__)
-            if not me.cancelling():
+            while not me.cancelling():
                 await asyncio.sleep(POLL_SECONDS)
+                if self._peers.connected_at < math.inf:  # or it would not hear a stop
+                    break
 
     async def _retake_stalled(self) -> None:
         if time.monotonic() - self._peers.connected_at < STALLED_SECONDS:
@@ -176,6 +180,12 @@ class SharedScheduler(Scheduler):
 async def _hold_no_locks(connection: psycopg.AsyncConnection[Any]) -> None:
     """A process that froze before its COMMIT would keep a job from all the others."""
     await connection.set_autocommit(True)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Not a job's row that could not be deleted: it will be found stalled."""
+    error = record.exc_info and record.exc_info[1]
+    return not isinstance(error, procrastinate.exceptions.ProcrastinateException)
 
 
 async def _nothing(timestamp: int) -> None:
