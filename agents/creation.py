@@ -27,7 +27,8 @@ async def review(
 ) -> PlanUpdate:
     payer = Payer(run.id, "review", urgent=True, last=run.wrapping)
     tools = [tool.spec for tool in toolbox.offered(run).values()]
-    known = known if toolbox.saved else replace(known, tools=())
+    if known.tools and not toolbox.saved:
+        known = replace(known, tools=())
     pictures = await toolbox.pictures(run) if run.unheard or not run.under_way else ()
     correction: tuple[Message, ...] = ()
 
