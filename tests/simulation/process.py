@@ -104,6 +104,7 @@ class Process:
         scheduler.open(Jobs(engine, caller, Recall(self), toolbox(self), learner).perform)
         wording = Wording(world.caps, world.limits)
         core = SimpleNamespace(engine=engine, scheduler=scheduler, budget=budget, wording=wording)
+        core.memory = None  # only slash commands use it
         team = Team(Line(self), ME, frozenset(), frozenset())
         try:
             await process.take_over(core)
