@@ -35,6 +35,8 @@ async def review(
     def request(room: int) -> Request:
         system = Message("system", prompts.render("planner", tools=tools, room=room))
         brief = Message("user", _brief(run, known, limits, room), images=pictures)
+        if room < prompts.IMAGE_ROOM:
+            brief = prompts.without_images(brief)
         return Request((system, brief, *correction), schema=SCHEMA)
 
     for _ in range(ATTEMPTS):

@@ -49,7 +49,8 @@ class Execution:
         self._journal = journal
         self._known = known
         self._payer = Payer(journal.run.id, f"task {journal.key}")
-        self._steers_at_start = len(journal.run.steers)
+        # A task that comes back, as from an approval, may have missed any of them.
+        self._steers_at_start = 0 if journal.transcript else len(journal.run.steers)
 
     async def run(self) -> Finished | NeedsApproval:
         journal = self._journal
@@ -67,7 +68,9 @@ class Execution:
             if reply.tool_calls and not must_finish:
                 await journal.save(Step(reply), transcript.doing(reply.tool_calls[0]))
             elif reply.text.strip():
-                used = Counter(call.name for call in calls if call.name in tools)
+                used = Counter(
+                    call.name for call in _made(journal.transcript) if call.name in tools
+                )
                 return Finished(reply.text.strip(), tuple(used.items()))
             else:
                 raise errors.Declined("The model kept calling tools and never gave a result.")
@@ -134,6 +137,11 @@ class Execution:
 
         links = await self._journal.links()
         return Scene(run.id, run.channel, said, links, frozenset(run.grants), ask, run.forgotten)
+
+
+def _made(steps: list[Step]) -> list[ToolCall]:
+    pairs = zip(calls_in(steps), outputs_in(steps), strict=True)
+    return [call for call, output in pairs if output.ok or DENIED not in output.message.text]
 
 
 def _must_finish(steps: list[Step]) -> bool:

@@ -1,6 +1,7 @@
 """How tool calls and their outputs are shown, to the model and to people."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -9,17 +10,19 @@ from agents import prompts
 from agents.model.calls import Json, Message, ToolCall
 from agents.runs.steps import Step
 
-RECENT = 4  # steps at the end, which keep their images and get more room than the rest
+RECENT = 4  # steps at the end, which get more room than the rest, and keep their images longer
 DOING_LENGTH = 70
+_CLOSING_TAG = re.compile(r"</(?=\s*tool_output)", re.IGNORECASE)
 
 
 def fitted(steps: list[Step], room: int) -> Iterator[Message]:
     for age, step in zip(range(len(steps), 0, -1), steps, strict=True):
         message, own = step.message, room if age <= RECENT else room // 2
         if message.role == "tool":
-            text = prompts.clip(message.text, own).replace("</tool_output", r"<\/tool_output")
-            images = message.images if age <= RECENT or room > 10_000 else ()
-            yield replace(message, text=f"<tool_output>\n{text}\n</tool_output>", images=images)
+            text = _CLOSING_TAG.sub(r"<\\/", prompts.clip(message.text, own))
+            message = replace(message, text=f"<tool_output>\n{text}\n</tool_output>")
+            fits = room >= prompts.IMAGE_ROOM * (1 if age <= RECENT else 5)
+            yield message if fits else prompts.without_images(message)
         else:
             calls = tuple(_clipped(call, own) for call in message.tool_calls)
             yield replace(message, text=prompts.clip(message.text, own), tool_calls=calls)

@@ -52,7 +52,7 @@ class Jobs:
             await self._engine.report(job, _gave_up(job, INTERNAL.format(job.run_id)))
 
     async def _outcome(self, job: Job) -> Transition:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadlines: dict[int, float] = {}  # by steps saved: each outage gets its own patience
         while True:
             try:
                 return await self._attempt(job)
@@ -66,11 +66,13 @@ class Jobs:
                 return _held(job, Hold.FAULT, str(error))
             except errors.ModelError as error:
                 log.warning("model call failed", error=type(error).__name__)
-                # One task's request may be what breaks the server, so a task does not insist.
-                passing = errors.RateLimited if job.kind == "task" else errors.Unavailable
-                if not isinstance(error, passing):
+                saved = _steps(await self._engine.load(job.run_id), job)
+                # A task's request may be what breaks the server, so it insists only to keep work.
+                fresh = job.kind == "task" and not saved
+                if not isinstance(error, errors.RateLimited if fresh else errors.Unavailable):
                     return _gave_up(job, str(error))
-                if time.monotonic() > deadline:
+                now = time.monotonic()
+                if now >= deadlines.setdefault(saved, now + PATIENCE_SECONDS):
                     return _held(job, Hold.FAULT, str(error))
                 await self._engine.report(job, _delayed(str(error)))
 
@@ -112,9 +114,12 @@ class Jobs:
 
 def _load(connection: Connection, job: Job) -> tuple[Run, context.Known, list[steps.Step]]:
     run = store.load(connection, job.run_id)
-    begun = job.kind == "task" and run.task(job.key).steps
-    transcript = steps.of_task(connection, run.id, job.key) if begun else []
+    transcript = steps.of_task(connection, run.id, job.key) if _steps(run, job) else []
     return run, context.known_to(connection, run, job), transcript
+
+
+def _steps(run: Run, job: Job) -> int:
+    return run.task(job.key).steps if job.kind == "task" else 0
 
 
 def _held(job: Job, why: Hold, cause: str = "") -> Transition:
