@@ -111,7 +111,7 @@ class Wording:
                 return self._held(notice, run)
             case notices.Delayed(cause):
                 return Words("Delayed", lines=(cause, "I will keep trying for ten minutes."))
-            case notices.Acknowledged() | notices.Dismissed():
+            case notices.Acknowledged() | notices.Dismissed() | notices.Closed():
                 return Words("Noted")
             case _:
                 assert_never(notice)

@@ -45,7 +45,7 @@ class Buttons:
             return await self._decide(run_id, channel, user, message, action)
         run = await self._engine.obey(run_id, Command(action["action_id"]), at)
         if run and run.card != message["ts"]:
-            await self._retire(channel, message)
+            await _retire(self._team, channel, message)
         return None
 
     async def _decide(
@@ -58,19 +58,29 @@ class Buttons:
         if await approvals.decide(self._engine, run_id, request, verdict, user):
             log.info("decided", run=run_id, request=request, verdict=verdict, by=user)
             name = html.escape(await self._team.name(user), quote=False)
-            return await self._retire(channel, message, f"{verdict.capitalize()} by {name}")
+            return await _retire(self._team, channel, message, f"{verdict.capitalize()} by {name}")
         return await self._team.whisper(channel, user, NOT_OPEN, run.thread)
 
-    async def _retire(self, channel: str, message: Json, remark: str = "") -> None:
-        """Take a reply's buttons away once one is pressed. The card's follow the run."""
-        blocks = [block for block in message["blocks"] if block["type"] != "actions"]
-        if remark:
-            blocks.append({"type": "context", "elements": [{"type": "plain_text", "text": remark}]})
-        with contextlib.suppress(SlackRefused, SlackUnsure):
-            await self._team.slack.call(
-                "chat.update",
-                channel=channel,
-                ts=message["ts"],
-                text=message["text"],
-                blocks=blocks,
-            )
+
+async def close_request(team: Team, channel: str, thread: str, request: int) -> None:
+    """Only for looks, since a press would be refused. So it holds up nothing if it fails."""
+    with contextlib.suppress(SlackRefused, SlackUnsure):
+        for message in await team.slack.thread(channel, thread):
+            if message.get("bot_id") == team.me.bot and _asks(message, request):
+                await _retire(team, channel, message, "No longer open")
+
+
+def _asks(message: Json, request: int) -> bool:
+    rows = (block for block in message.get("blocks", []) if block["type"] == "actions")
+    return any(button.get("value") == str(request) for row in rows for button in row["elements"])
+
+
+async def _retire(team: Team, channel: str, message: Json, remark: str = "") -> None:
+    """Take a reply's buttons away. The card's follow the run."""
+    blocks = [block for block in message["blocks"] if block["type"] != "actions"]
+    if remark:
+        blocks.append({"type": "context", "elements": [{"type": "plain_text", "text": remark}]})
+    with contextlib.suppress(SlackRefused, SlackUnsure):
+        await team.slack.call(
+            "chat.update", channel=channel, ts=message["ts"], text=message["text"], blocks=blocks
+        )

@@ -9,7 +9,7 @@ import structlog
 from sqlalchemy import Connection
 
 from agents import context
-from agents.runs import channels, inbox, notices, outbox, outcomes, steering, store
+from agents.runs import channels, inbox, notices, outbox, outcomes, steering, store, tool_use
 from agents.runs.advance import Job, advance, jobs
 from agents.runs.change import Change
 from agents.runs.database import Database
@@ -164,7 +164,7 @@ class Engine:
 
     def _save(self, connection: Connection, old: Run, new: Run, again: Job | None = None) -> _Saved:
         now = time.time()
-        new = advance(new, self.limits, now)
+        new = advance(tool_use.voided(old, new), self.limits, now)
         store.save(connection, old, new)
         outbox.add(connection, new)
         context.remember(connection, new, now)

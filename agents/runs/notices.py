@@ -63,6 +63,13 @@ class Request:
 
 
 @dataclass(frozen=True, slots=True)
+class Closed:
+    """A request needs no verdict any more, though it was given none."""
+
+    request: int
+
+
+@dataclass(frozen=True, slots=True)
 class Unsure:
     """A call that acts on the world was sent, and nobody knows what came of it."""
 
@@ -150,6 +157,7 @@ Notice = (
     | Shared
     | NotAttached
     | Request
+    | Closed
     | Unsure
     | TaskFailed
     | Steered

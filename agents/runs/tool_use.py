@@ -38,7 +38,19 @@ def decided(run: Run, request: int, verdict: Verdict) -> Run:
     if verdict == "approved" and task.grant:
         run = replace(run, grants=(*run.grants, task.grant))
         covered = [other for other in asking if other.grant == task.grant]
+    for other in covered:
+        if other is not task:
+            run = run.telling(notices.Closed(other.epoch))
     return run.with_tasks(*(replace(t, state=TaskState.WAITING, verdict=verdict) for t in covered))
+
+
+def voided(old: Run, new: Run) -> Run:
+    """Closes the requests of tasks that were stopped or dropped between the two."""
+    for task in old.tasks_in(TaskState.ASKING):
+        now = new.task(task.key)
+        if now.state is not TaskState.ASKING and not now.verdict:
+            new = new.telling(notices.Closed(task.epoch))
+    return new
 
 
 def attempting(run: Run, key: str, tool: str) -> Run:

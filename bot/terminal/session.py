@@ -138,14 +138,17 @@ class Session:
         return True
 
     async def _show(self, notice: notices.Notice) -> None:
-        if isinstance(notice, notices.Opened):
+        if isinstance(notice, notices.Opened | notices.Closed):
             return
         words = self._wording.notice(notice, self._run, time.time())
         if isinstance(notice, notices.Shared):
             words = Words(lines=(await asyncio.to_thread(files.save, notice, self._output),))
         if isinstance(notice, notices.Request):
             self._requests.append(notice.id)
-            words = replace(words, footer=f"{words.footer.strip()} Type “approve” or “deny”.")
+            how = "Type “approve” or “deny”."
+            if len(self._run.tasks_in(TaskState.ASKING)) > 1:
+                how += " Each reply decides the oldest open request."
+            words = replace(words, footer=f"{words.footer.strip()} {how}")
         faulted = isinstance(notice, notices.Held) and notice.hold is Hold.FAULT
         if isinstance(notice, notices.Stopped) or (faulted and not self._attended):
             words = replace(words, footer="")  # there is no run to resume once we have exited

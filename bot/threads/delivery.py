@@ -20,6 +20,7 @@ from bot.threads.cards import Cards
 from bot.threads.posting import Poster, ThreadGone
 from bot.threads.uploads import upload
 from bot.wording import Wording, calls_owner
+from handlers.buttons import close_request
 from handlers.slack import Json, SlackRefused, SlackUnsure
 from handlers.team import Team, channel_of
 
@@ -118,6 +119,8 @@ class Delivery:
             case notices.Dismissed():
                 card = (await self._engine.load(run.id)).card
                 await self._quietly("chat.delete", channel=channel, ts=card)
+            case notices.Closed(request):
+                await close_request(self._team, channel, run.thread, request)
             case notices.Shared():
                 try:
                     await upload(self._team.slack, self._engine.database, run, item, item.notice)
