@@ -13,7 +13,7 @@ MOST_MESSAGES = 600
 MOST_THREADS = 20
 _DESCRIPTION = (
     "Read what members have posted lately in this Slack channel, oldest first, with their replies. "
-    "Long history comes in pages."
+    "Your own posts and answers are left out. Long history comes in pages."
 )
 
 
@@ -53,4 +53,6 @@ async def _messages(team: Team, channel: str, days: float) -> tuple[list[Json], 
                 threads[-1] = await team.slack.thread(channel, message["ts"])
             else:
                 gaps[f"[Replies are shown only for the newest {MOST_THREADS} threads.]"] = True
-    return [message for thread in reversed(threads) for message in thread], list(gaps)
+    # A reply that was also sent to the channel comes twice.
+    once = {message["ts"]: message for thread in reversed(threads) for message in thread}
+    return list(once.values()), list(gaps)

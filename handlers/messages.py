@@ -12,7 +12,7 @@ from agents.runs.inbox import Entry, Role
 from agents.runs.run import Refused, Run
 from agents.runs.steering import Command, Said
 from handlers import text
-from handlers.attachments import attachments_of
+from handlers.attachments import attachments_of, described
 from handlers.modes import Modes
 from handlers.slack import Json, SlackRefused
 from handlers.team import Team
@@ -186,7 +186,8 @@ class Messages:
     async def _from_member(self, said: Said) -> Said:
         await self._team.require_member(said.author)
         words = await text.plain(self._team, said.text)
-        return replace(said, text=words or (FILES_ONLY if said.files else ""))
+        files = await described(self._team.slack, said.files)
+        return replace(said, text=words or (FILES_ONLY if files else ""), files=files)
 
     async def _refuse(self, channel: str, said: Said, why: str) -> None:
         entry = Entry(said.channel, said.message, None, Role.EVENT, said.at)
@@ -205,7 +206,7 @@ class Messages:
 async def in_context(team: Team, said: Said, thread: list[Json]) -> tuple[Said, str]:
     """An objective with its thread's files, and the thread as its background."""
     files = [f for m in await text.readable(team, thread) for f in attachments_of(m)]
-    said = replace(said, files=(*files[-THREAD_FILES:], *said.files))
+    said = replace(said, files=(*await described(team.slack, files[-THREAD_FILES:]), *said.files))
     return said, await text.transcript(team, thread)
 
 

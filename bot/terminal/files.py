@@ -36,9 +36,9 @@ def save(shared: notices.Shared, folder: Path) -> str:
         folder.mkdir(parents=True, exist_ok=True)
         for number in itertools.count(1):
             target = folder / numbered(shared.name, number)
-            if not target.exists():
+            if not os.path.lexists(target):  # a dangling link would lead the copy elsewhere
                 shutil.copyfile(shared.path, target)
-            if filecmp.cmp(shared.path, target, shallow=False):
+            if target.is_file() and filecmp.cmp(shared.path, target, shallow=False):
                 break
     except OSError as error:
         return f"Cannot save {shared.name} in {folder}: {error.strerror}. It is at {shared.path}"
