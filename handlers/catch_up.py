@@ -199,7 +199,8 @@ class CatchUp:
     async def _look_up_listened(self) -> None:
         """Another process may have listened while this one did not."""
         self._listened_at = await self._engine.database.run(
-            lambda connection: channels.moment(connection, "listened", self._first_start)
+            lambda connection: channels.moment(connection, "listened", self._first_start),
+            patient=True,  # with no backing off: after an outage, a stop may be waiting
         )
 
     async def _listened(self, at: float) -> None:
@@ -217,8 +218,6 @@ async def _until_done(work: Callable[[], Awaitable[None]]) -> None:
     while True:
         try:
             return await work()
-        except StorageError:  # no backing off: work resumes at once, and a stop may be waiting
-            await asyncio.sleep(0.5)
         except Exception as error:
             log.warning("catching up failed, and will be tried again", error=repr(error))
             await asyncio.sleep(seconds)
