@@ -35,7 +35,8 @@ async def held_up(database):
 
 async def test_the_migrations_build_exactly_the_tables(database):
     def differences(connection):
-        ours = {"include_name": lambda name, *_: not (name or "").startswith("procrastinate")}
+        cluster = ("procrastinate", "seals")
+        ours = {"include_name": lambda name, *_: not (name or "").startswith(cluster)}
         return compare_metadata(MigrationContext.configure(connection, opts=ours), metadata)
 
     assert await database.run(differences) == []

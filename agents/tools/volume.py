@@ -8,6 +8,7 @@ from pathlib import Path
 from sqlalchemy import Connection, select
 
 from agents.runs import channels
+from agents.runs.database import StorageError
 from agents.runs.tables import moments
 
 _MARKED = "volume marked"
@@ -28,14 +29,20 @@ def mark(connection: Connection, data_dir: Path) -> None:
     now = time.time()
     if channels.moment(connection, _MARKED, now) == now:
         file = _mark(connection, data_dir)
-        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.touch()
+        try:
+            data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.touch()
+        except OSError as error:
+            raise StorageError(
+                f"Cannot write to {data_dir}: {error.strerror}. Set TASKTHREAD_DATA_DIR to the "
+                "shared volume, and let this user write there."
+            ) from None
 
 
 def is_shared(connection: Connection, data_dir: Path) -> bool:
     marked = connection.scalar(select(moments.c.at).where(moments.c.name == _MARKED))
-    return not marked or _mark(connection, data_dir).exists()
+    return not marked or os.path.exists(_mark(connection, data_dir))
 
 
 def _mark(connection: Connection, data_dir: Path) -> Path:
