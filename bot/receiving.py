@@ -15,7 +15,7 @@ from bot.settings import SetupError
 from handlers.catch_up import CatchUp
 
 HTTP_PATH = "/slack/events"
-HTTP_CATCH_UP_SECONDS = 600
+HTTP_CATCH_UP_SECONDS = 240
 
 
 async def by_socket(

@@ -23,8 +23,10 @@ from handlers.text import from_a_person
 log = structlog.get_logger()
 
 DAY = 86_400
-OLDEST_ROOT = 2 * DAY  # before the gap, for a thread whose new replies are looked for
-OLDEST_WAITING_RUN = 30 * DAY
+# How long before a gap a thread may have begun, for its new replies to be looked for. Slack itself
+# sends again what came in a short gap, so then a shorter look will do.
+OLDEST_ROOT, OLDEST_AFTER_SHORT_GAP = 30 * DAY, 2 * DAY
+SHORT_GAP_SECONDS = 300
 ASLEEP_SECONDS = 60
 STRANDED_SECONDS = 10
 _KINDS = "public_channel,private_channel,im,mpim"
@@ -91,12 +93,14 @@ class CatchUp:
         await self._look_up_listened()
         since = self._listened_at - RETRIED_SECONDS
         database = self._engine.database
-        threads = await database.run(lambda c: store.threads_to_read(c, since - OLDEST_WAITING_RUN))
+        threads = await database.run(lambda c: store.threads_to_read(c, since - OLDEST_ROOT))
         async with asyncio.TaskGroup() as group:
             for key, thread in threads:
                 group.create_task(self._thread_once(channel_of(key), thread))
             group.create_task(_until_done(partial(self._channels, since)))
-        await database.run(lambda connection: inbox.prune(connection, since - 2 * OLDEST_ROOT))
+        await database.run(
+            lambda connection: inbox.prune(connection, since - 2 * OLDEST_AFTER_SHORT_GAP)
+        )
 
     async def _channels(self, since: float) -> None:
         listing = self._team.slack.listing(
@@ -109,13 +113,15 @@ class CatchUp:
         channel = info["id"]
         mode = await self._modes.of(channel, info=info)
         floor = max(self._first_start, mode.joined_at)
+        short = self._began - self._listened_at < SHORT_GAP_SECONDS
+        oldest = since - (OLDEST_AFTER_SHORT_GAP if short else OLDEST_ROOT)
         found = []
         try:
             async for message in self._team.slack.listing(
                 "conversations.history",
                 "messages",
                 channel=channel,
-                oldest=f"{since - OLDEST_ROOT:.6f}",
+                oldest=f"{oldest:.6f}",
             ):
                 found.append(message)
         except SlackRefused as refusal:

@@ -1,11 +1,15 @@
 """What differs between the two databases. On both, transactions run one after another."""
 
+import contextlib
 from pathlib import Path
 from typing import Any, Protocol
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 
 from agents.runs.migrations import upgrade
+
+# `secure_delete` keeps what was erased from staying in the file's free pages.
+_PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")
 
 
 class Backend(Protocol):
@@ -43,7 +47,14 @@ class SQLite:
             connect_args={"isolation_level": None, "check_same_thread": False, "timeout": 30},
             hide_parameters=True,  # errors reach the log, and parameters are people's words
         )
+        event.listen(self.engine, "do_connect", self._create)
         event.listen(self.engine, "connect", _configure)
+
+    def _create(self, *_: object) -> None:
+        """For its owner alone, whatever its folder allows. SQLite explains any failure next."""
+        if str(self._path) != ":memory:":
+            with contextlib.suppress(OSError):
+                self._path.touch(0o600, exist_ok=False)
 
     def prepare(self, connection: Connection) -> None:
         upgrade(connection)
@@ -67,5 +78,5 @@ class SQLite:
 
 
 def _configure(connection: Any, _: object) -> None:
-    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+    for pragma in _PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")

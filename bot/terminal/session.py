@@ -51,7 +51,7 @@ async def attempt(
     screen = Screen()
     if settings.uses_local_model:
         screen.say(
-            f"Using {settings.local_model}, a small local model. For better answers, set "
+            f"Loading {settings.local_model}, a small local model. For better answers, set "
             "OPENAI_API_KEY, or OPENAI_BASE_URL and TASKTHREAD_MODEL."
         )
     wiring.make_folder(settings.data_dir)
@@ -78,7 +78,7 @@ class Session:
         self._interrupted = False
         self._status = Status.NO_ANSWER
         self._tried: set[str] = set()
-        self._listed = 0
+        self._listed = -1
         self._requests: list[int] = []  # shown, and not yet decided
 
     async def run(self, objective: str, attached: tuple[Attachment, ...]) -> Status:
