@@ -42,7 +42,7 @@ def mark(connection: Connection, data_dir: Path) -> None:
 
 def is_shared(connection: Connection, data_dir: Path) -> bool:
     marked = connection.scalar(select(moments.c.at).where(moments.c.name == _MARKED))
-    return not marked or os.path.exists(_mark(connection, data_dir))
+    return not marked or os.access(_mark(connection, data_dir), os.F_OK)
 
 
 def _mark(connection: Connection, data_dir: Path) -> Path:
