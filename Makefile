@@ -9,7 +9,7 @@ export OBJECTIVE
 MAKEOVERRIDES :=
 MAKEFLAGS += --no-print-directory
 
-.PHONY: docs run test lint install install-local lock
+.PHONY: docs run test bench lint install install-local lock
 
 run: install
 	@target=$$($(BIN)/python -m bot.first_run --install-target) && $(MAKE) --silent $$target

@@ -28,6 +28,8 @@ async def until_signalled(
     start: Callable[[Settings, AsyncExitStack], Awaitable[None]], settings: Settings
 ) -> None:
     """Whatever is under way at SIGTERM or SIGINT goes on in the next process."""
+    for name in [name for name in os.environ if name.startswith("SLACK_")]:
+        del os.environ[name]  # the settings have them; Bolt would act on them, and warn
     main = asyncio.current_task()
     assert main
 
