@@ -1,0 +1,3 @@
+from benchmarks.quality.command import main
+
+main()
