@@ -138,7 +138,7 @@ async def test_the_arms_are_scored_and_counted_and_a_second_run_only_reports(wor
     solved = {(result.arm, result.name) for result in made if result.solved}
     assert solved == {*((arm, "tally") for arm in ARMS), ("taskthread", "catering")}
     assert "| tuning | plain | 1 of 2 | 1.0 |" in report
-    assert "| held out | babyagi | 0 of 1 | 8.0 |" in report
+    assert "| held out | babyagi | 0 of 1 | 5.0 |" in report
     assert "| unpaid | unsolved, 1 calls" in report
     assert await measure(settings, list(ARMS), chosen, 20, file) == report
     attempts = [attempt for r in made for attempt in (r.attempt, r.attempt.first) if attempt]

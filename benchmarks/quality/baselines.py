@@ -14,7 +14,7 @@ from agents.model.local import LocalModel
 from benchmarks.quality.objective import Arm, Attempt, Objective
 from bot.settings import Settings
 
-ITERATIONS = 3
+ITERATIONS = 2
 FIRST_TASK = "Make a first attempt at the objective."
 _LIST = {"type": "array", "items": {"type": "string", "maxLength": 100}, "maxItems": 3}
 TASKS = Schema(

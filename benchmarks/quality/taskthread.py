@@ -51,7 +51,7 @@ async def _attempt(engine: Engine, seconds: float, objective: Objective) -> Atte
 
 
 async def _run(engine: Engine, seconds: float, channel: str, objective: Objective) -> Attempt:
-    thread, began = uuid.uuid4().hex, time.monotonic()
+    thread = uuid.uuid4().hex
 
     def said(text: str) -> Said:
         return Said(channel, thread, uuid.uuid4().hex, "benchmark", text, time.time())
@@ -73,19 +73,19 @@ async def _run(engine: Engine, seconds: float, channel: str, objective: Objectiv
         elif not run.busy_since:
             break
         await asyncio.sleep(POLL_SECONDS)
-        attempt.timed_out = time.monotonic() - began > seconds
-    attempt.seconds = time.monotonic() - began
+        attempt.timed_out = run.seconds(time.time()) > seconds
+    attempt.seconds = run.seconds(time.time())  # its own clock, which stops at the answer
     if attempt.timed_out:
         await engine.change(run.id, steering.stop, urgent=True)
     deadline = time.monotonic() + seconds
-    while await engine.database.run(_is_learning) and time.monotonic() < deadline:  # noqa: ASYNC110
+    while await engine.database.run(_is_settling) and time.monotonic() < deadline:  # noqa: ASYNC110
         await asyncio.sleep(POLL_SECONDS)
     attempt.answer, attempt.files = run.answer, await asyncio.to_thread(_read, run.shared)
     await engine.database.run(partial(_account, run=run, attempt=attempt))
     return attempt
 
 
-def _is_learning(connection: Connection) -> bool:
+def _is_settling(connection: Connection) -> bool:
     unfinished = (
         select(calls.c.id).where(calls.c.ended_at.is_(None)),
         select(memories.c.id).where(memories.c.indexed_as == ""),

@@ -12,6 +12,9 @@ _TASK = re.compile(
     r"(?:<result>\n(.*?)\n</result>\n)?</task>",
     re.M | re.S,
 )
+_SKILL = re.compile(r"^When: (.*?)\nHow: .*?\nProved by: (.*?)\n</skill>", re.M | re.S)
+_MEMORY = re.compile(r'^<memory [^\n]*?run="(\d+)"[^\n]*>\n(.*?)\n</memory>', re.M | re.S)
+MEMORIES = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +31,10 @@ class Brief:
     instruction: str = ""
     thread: str = ""
     files: str = ""
-    memories: tuple[str, ...] = ()
+    has_shell: bool = False  # known to the planner only
+    standing: tuple[str, ...] = ()  # the channel's notes
+    proved: str = ""  # the command of a skill that was drawn from this very objective
+    memories: tuple[str, ...] = ()  # the closest, newest first
     recent: str = ""  # the channel's last answer
     tasks: tuple[Item, ...] = ()  # the plan, or for a worker the tasks that it needs
     answer: str = ""
@@ -36,6 +42,11 @@ class Brief:
     new_steers: tuple[str, ...] = ()
     notes: str = ""
     correction: str = ""  # what the caller added after a failed attempt
+
+    @property
+    def attached(self) -> list[str]:
+        names = re.search(r"^Attached by people: (.*)", self.files, re.M)
+        return re.findall(r"(.+?(?:\.\w+|$))(?:, |$)", names[1]) if names else []
 
     def tasks_in(self, *states: str) -> list[Item]:
         return [task for task in self.tasks if task.state in states]
@@ -55,12 +66,17 @@ def read_brief(request: Request) -> Brief | None:
         return tuple(text.strip() for text in found)
 
     tasks = _TASK.findall(parts.get("tasks") or parts.get("needs", ""))
+    skills = _SKILL.findall(parts.get("skills", ""))
+    recalled = _MEMORY.findall(parts.get("memories", ""))[:MEMORIES]
     return Brief(
         objective=parts["objective"],
         instruction=parts["instruction"],
         thread=parts.get("thread", ""),
         files=parts.get("files", ""),
-        memories=inside("memories", "memory"),
+        has_shell=bool(re.search(r"Workers have:.*\bshell\b", request.messages[0].text)),
+        standing=inside("notes", "note"),
+        proved=next((command for when, command in skills if when == parts["objective"]), ""),
+        memories=tuple(text for _, text in sorted(recalled, key=lambda found: -int(found[0]))),
         recent="".join(inside("recent_answers", "answer")[:1]).partition("\n")[2],
         tasks=tuple(Item(json.loads(key or '""'), *rest) for key, *rest in tasks),
         answer=parts.get("answer", ""),

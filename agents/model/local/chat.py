@@ -66,8 +66,12 @@ def read_call(text: str, tools: tuple[ToolSpec, ...]) -> ToolCall | None:
         case {"name": str(name), "arguments": dict(arguments)}:
             for tool in tools:
                 if tool.name == name and set(tool.parameters.get("required", ())) <= set(arguments):
-                    return ToolCall(f"call_{uuid4().hex[:12]}", name, json.dumps(arguments))
+                    return call_of(name, arguments)
     return None
+
+
+def call_of(name: str, arguments: Json) -> ToolCall:
+    return ToolCall(f"call_{uuid4().hex[:12]}", name, json.dumps(arguments))
 
 
 def _turn(message: Message) -> Turn:

@@ -31,12 +31,13 @@ def numbered(least: int, most: int) -> str:
 
 
 KIND = Lesson(
-    "Name the language of the message and its kind: question, writing, code, comparison, "
-    "project, revision or chat.",
-    r"[A-Z][a-z]{2,12} (question|writing|code|comparison|project|revision|chat)",
+    "Name the language of the message and its kind: question, calculation, writing, code, "
+    "comparison, project, revision or chat.",
+    r"[A-Z][a-z]{2,12} (question|calculation|writing|code|comparison|project|revision|chat)",
     {
         "How many legs does a spider have?": "English question",
         "Compare trains and planes for a trip to Rome and choose one": "English comparison",
+        "A bus seats 52 and costs $310. What do buses for 400 cost?": "English calculation",
         "Write a short poem about rain": "English writing",
         "Organise a charity run for our town": "English project",
         "¿Quién escribió Don Quijote?": "Spanish question",
@@ -44,6 +45,7 @@ KIND = Lesson(
         "out for lunch, see you later": "English chat",
         "Should we rent or buy a van? Weigh them up": "English comparison",
         "Organisiere einen Umzug für unser Büro": "German project",
+        "Add up the odd numbers below 90": "English calculation",
         "Turn that into bullet points": "English revision",
         "Explain briefly what inflation is": "English question",
         "Prépare un programme de révision pour mes examens": "French project",
@@ -105,6 +107,14 @@ CHANGE = Lesson(
         "also include a packing list": "Remove: nothing\nAdd: Packing list",
         "we don't need the budget": "Remove: budget\nAdd: nothing",
         "consider buses instead of planes and ferries": "Remove: planes, ferries\nAdd: Buses",
+    },
+)
+EXAMPLE = Lesson(
+    "Copy the example from the message: the call on one line, and its right value on the next.",
+    rf"\w+\({LINE}\n{LINE}",
+    {
+        "area(2, 3) gives 5, but it should give 6. Please fix it": "area(2, 3)\n6",
+        "Write it so that initials('Al Bo') is ['A', 'B']": "initials('Al Bo')\n['A', 'B']",
     },
 )
 NEED = Lesson(

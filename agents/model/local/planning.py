@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from textwrap import shorten
 
 from agents.model.calls import Json
-from agents.model.local import lessons
+from agents.model.local import lessons, recipes
 from agents.model.local.brief import Brief, Item
 from agents.model.local.prompt import Generate
-from agents.model.local.writing import in_language, sections, wishes, write
+from agents.model.local.writing import in_language, request_of, sections, wishes, write
 
 # The only words of the planner's instruction that matter here.
 MUST_ANSWER = "must give the `answer`"
@@ -40,10 +40,12 @@ async def _begin(brief: Brief, generate: Generate, must_answer: bool) -> Json:
         return {"ignore": True}
     if kind == "revision" and brief.recent:
         return _answer(await write(generate, brief, f"{brief.recent}\n\n{brief.objective}"))
-    request = f"{brief.objective}\n{wishes(brief)}".strip()
-    if not must_answer and (brief.files or re.search(r"https?://", request)):
-        # Only a worker has the tools to read these; an answer now would be a guess.
-        return {"add": [{"key": "t1", "title": shorten(request, 80), "detail": request}]}
+    request = request_of(brief)
+    recipe = recipes.choose(brief, kind)
+    if not must_answer and (recipe or brief.files or re.search(r"https?://", request)):
+        # Only a worker has tools; an answer now would be a guess.
+        title = title_of(" ".join([*brief.steers, brief.objective]))
+        return {"add": [{"key": "t1", "title": title, "detail": recipe or request}]}
     listed = count_steps(brief.objective) if kind in ("project", "writing") else 0
     # Outside English a small model words tasks badly, and then rambles on them without end.
     divisible = listed or kind == "comparison" or (kind, language) == ("project", "English")
@@ -70,6 +72,10 @@ async def _hear(brief: Brief, generate: Generate) -> Json:
     if intent == "question":
         so_far = brief.answer or sections(brief.tasks_in("done")) or "I am working on it."
         return {"note": await write(generate, brief, steer, so_far)}
+    if brief.tasks and (recipe := recipes.choose(brief, (await _classify(brief, generate))[1])):
+        task = {"key": f"t{len(brief.tasks) + 1}", "title": title_of(steer), "detail": recipe}
+        note = "Doing it again, with that change."
+        return {"note": note, "add": [task | {"replaces": brief.tasks[-1].key}]}
     if intent == "change" and brief.tasks and (update := await _change(brief, steer, generate)):
         return update
     if brief.tasks_in(*OPEN) or HALTED in brief.instruction:
@@ -99,11 +105,14 @@ async def _conclude(brief: Brief, generate: Generate) -> Json:
     kept = [t for t in brief.tasks if LEAVING_OUT.format(t.title) not in brief.notes]
     done = [task for task in kept if task.state == "done"]
     missing = [task.title for task in kept if task.state in ("failed", *OPEN)]
+    if len(done) == 1 and not missing:
+        result = done[0].result
+        return _answer(result, "failed" if result.startswith(recipes.GAVE_UP) else "achieved")
     language, kind = await _classify(brief, generate)
+    if not done and recipes.choose(brief, kind):  # without the files or the sums, it would guess
+        return _answer(f"Not done: {'; '.join(missing)}.", "failed")
     if not done:
-        text = await write(generate, brief, f"{brief.objective}\n{wishes(brief)}".strip())
-    elif len(brief.tasks) == 1:
-        text = done[0].result
+        text = await write(generate, brief, request_of(brief))
     elif kind == "comparison":
         ask = (
             f"{sections(done)}\n\nOur goal: {brief.objective}\n{wishes(brief)}\n"
@@ -149,6 +158,10 @@ def _tasks(
             }
         )
     return tasks
+
+
+def title_of(text: str) -> str:
+    return shorten(text, 80, placeholder="…")
 
 
 def count_steps(objective: str) -> int:

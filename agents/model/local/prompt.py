@@ -19,6 +19,7 @@ class Prompt:
     schema: str | None = None  # or this JSON schema
     temperature: float = 0.0
     penalty: float | None = None  # on repeated tokens; it spoils code, so it is a last resort
+    prose: bool = False  # what there is of it is worth showing, if it never comes to an end
 
 
 Generate = Callable[[Prompt], Awaitable[str]]
