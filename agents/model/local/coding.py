@@ -18,8 +18,8 @@ _MEND: tuple[Turn, ...] = (
     (
         "user",
         "sizes.py:\n```python\ndef largest(numbers):\n    best = 0\n    for n in numbers[1:]:\n"
-        "        best = max(best, n)\n    return best\n```\n\nlargest([-4, -9]) should be -4. Fix it.\n\n"
-        "Write the complete sizes.py.",
+        "        best = max(best, n)\n    return best\n```\n\n"
+        "largest([-4, -9]) should be -4. Fix it.\n\nWrite the complete sizes.py.",
     ),
     ("assistant", "```python\ndef largest(numbers):\n    return max(numbers)\n```"),
 )
