@@ -61,13 +61,22 @@ async def test_a_fix_is_checked_against_the_example_and_shared(attempt):
 
 
 async def test_the_same_job_on_a_new_file_reuses_the_script_that_worked(attempt):
-    script = fenced("import pandas as pd\nprint(pd.read_csv('a.csv').n.sum())")
+    script = fenced("import pandas as pd\ndf = pd.read_csv('a.csv')\nprint(df.n.sum())")
     job = {"text": "Total the attached numbers"}
     first = Objective(name="", kind="", files={"a.csv": "n\n1\n2\n"}, **job)
     replies = ["English calculation", script, "English calculation"]
     made, _ = await attempt(replies, files={"a.csv": "n\n30\n40\n"}, first=first, **job)
     assert (made.first.answer, made.answer) == ("```\n3\n```", "```\n70\n```")
     assert made.calls < made.first.calls
+
+
+async def test_a_script_is_not_reused_on_a_table_of_another_form(attempt):
+    script = "import pandas as pd\ndf = pd.read_csv('a.csv'){}\nprint(df.n.sum())"
+    job, kind = {"text": "Total the attached numbers"}, "English calculation"
+    first = Objective(name="", kind="", files={"a.csv": "a,n\nx,1\n"}, **job)
+    replies = [kind, fenced(script.format("")), kind, fenced(script.format(".iloc[:-1]"))]
+    made, _ = await attempt(replies, files={"a.csv": "a,n\nx,5\nTotal,5\n"}, first=first, **job)
+    assert made.answer == "```\n5\n```\nI skipped the last row, a total."
 
 
 async def test_prose_that_never_ends_is_shown_as_cut_short(attempt):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from agents.model.local.prompt import Generate, Prompt, Turn
 
 LINE = r"[^\n]{1,140}"
+LONGEST_REWRITE = 600
 LONGEST_INPUT = 1500  # characters; the start and the end of a request say what it is
 
 
@@ -107,6 +108,18 @@ CHANGE = Lesson(
         "also include a packing list": "Remove: nothing\nAdd: Packing list",
         "we don't need the budget": "Remove: budget\nAdd: nothing",
         "consider buses instead of planes and ferries": "Remove: planes, ferries\nAdd: Buses",
+    },
+)
+REWRITE = Lesson(
+    "Write the request again with the change made. Keep all the rest of it.",
+    rf"[^\n]{{1,{LONGEST_REWRITE}}}",
+    {
+        "Request: Paint is $9 a litre. What do 14 litres cost?\nChange: sorry, we need 20": (
+            "Paint is $9 a litre. What do 20 litres cost?"
+        ),
+        "Request: Write top.py, which prints the longest word\nChange: the shortest instead": (
+            "Write top.py, which prints the shortest word"
+        ),
     },
 )
 EXAMPLE = Lesson(

@@ -72,7 +72,7 @@ async def _hear(brief: Brief, generate: Generate) -> Json:
     if intent == "question":
         so_far = brief.answer or sections(brief.tasks_in("done")) or "I am working on it."
         return {"note": await write(generate, brief, steer, so_far)}
-    alone = len(brief.tasks) - len(brief.tasks_in("replaced")) == 1
+    alone = len(brief.tasks_in("done", "failed", *OPEN)) == 1
     if alone and (recipe := recipes.choose(brief, (await _classify(brief, generate))[1])):
         task = {"key": f"t{len(brief.tasks) + 1}", "title": title_of(steer), "detail": recipe}
         note = "Doing it again, with that change."

@@ -82,17 +82,21 @@ async def _read(brief: Brief, made: list[Made], generate: Generate) -> Message:
 
 
 async def _calculate(brief: Brief, made: list[Made], generate: Generate) -> Message:
+    # A script holds no data of its own, so the same request can have the same script.
+    if brief.proved and not (made or brief.steers) and (read := _unread(brief.attached, made)):
+        again = call_of("shell", {"command": brief.proved})
+        return Message("assistant", tool_calls=(*read.tool_calls, again))
     runs = [call for call in made if call.tool == "shell"]
+    if runs and runs[0].arguments["command"] == brief.proved and not _fits(brief.proved, made):
+        del runs[0]
     if runs and runs[-1].ok:
         saved = _SAVED.findall(runs[-1].arguments["command"])
         if saved or runs[-1].printed:
             printed = runs[-1].printed and f"```\n{runs[-1].printed}\n```"
-            return _sharing(saved, made, printed)
+            skipped = ").iloc[:-1]\n" in runs[-1].arguments["command"]
+            return _sharing(saved, made, printed + "\nI skipped the last row, a total." * skipped)
     if len(runs) >= TRIES:
         return _gave_up(runs[-1])
-    # A script holds no data of its own, so the same request can have the same script.
-    if brief.attached and not (made or brief.steers) and (proved := brief.proved):
-        return _call("shell", command=proved)
     if call := _unread(brief.attached, made):
         return call
     failures = [(_script_in(run), run.printed or "It printed nothing.") for run in runs]
@@ -149,6 +153,11 @@ async def _check(brief: Brief, name: str, code: str, tests: list[str], generate:
     else:
         command = shlex.join(["python", name])
     return f"timeout 30 {command}"
+
+
+def _fits(script: str, made: list[Made]) -> bool:
+    """Whether the table has the name and form that the script was written for."""
+    return any(f"df = {coding.reader(*table)}\n" in script for table in _texts(made).items())
 
 
 def _unread(names: Sequence[str], made: list[Made]) -> Message | None:
