@@ -106,7 +106,7 @@ async def _conclude(brief: Brief, generate: Generate) -> Json:
     kept = [t for t in brief.tasks if LEAVING_OUT.format(t.title) not in brief.notes]
     done = [task for task in kept if task.state == "done"]
     missing = [task.title for task in kept if task.state in ("failed", *OPEN)]
-    if len(done) == 1 and not missing:
+    if len(done) == len(brief.tasks_in("done")) == 1 and not missing:
         result = done[0].result
         return _answer(result, "failed" if result.startswith(recipes.GAVE_UP) else "achieved")
     language, kind = await _classify(brief, generate)
