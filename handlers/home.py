@@ -1,14 +1,13 @@
 """The home tab: the viewer's own runs and schedules, from conversations that they are still in."""
 
-import itertools
 from functools import partial
 
 import structlog
 from sqlalchemy import Connection
 
-from agents.runs import overview, store
+from agents.runs import overview
 from agents.runs.engine import Engine
-from agents.runs.run import Refused, Run
+from agents.runs.run import Refused
 from agents.schedules import store as schedules
 from agents.schedules.schedule import Schedule
 from handlers.commands.dispatch import Commands
@@ -83,39 +82,41 @@ class Home:
         except (SlackRefused, SlackUnsure) as error:
             log.warning("cannot list a person's channels", error=repr(error))
             theirs, remark = set(), UNSURE
-        count, live, recent, own = await self._engine.database.run(partial(_load, user, theirs))
+        live, recent, own = await self._engine.database.run(partial(_find, user, theirs))
 
-        def row(run: Run) -> Json:
+        async def row(id: int) -> Json:
+            run = await self._engine.load(id)  # one at a time, so that a stop can go between
             return run_row(run, place(run.channel), self._team.me, self._figures)
 
-        live_rows = [{**row(run), "accessory": button("Stop", STOP, run.id)} for run in live]
-        if count > len(live):
-            live_rows.append(section(f"And {count - len(live)} older ones."))
+        live_rows = [
+            {**await row(id), "accessory": button("Stop", STOP, id)} for id in live[:MOST_LIVE]
+        ]
+        if len(live) > MOST_LIVE:
+            live_rows.append(section(f"And {len(live) - MOST_LIVE} older ones."))
         own_rows = [block for one in own for block in schedule_rows(one, place(one.channel))]
         return [
             *([section(remark)] if remark else []),
             actions(button("Refresh", REFRESH)),
             *_part("Your live runs", live_rows),
-            *_part("Your recent runs", list(map(row, recent))),
+            *_part("Your recent runs", [await row(id) for id in recent[:MOST_RECENT]]),
             *_part("Your schedules", own_rows),
             *_part("How it works", [section(GUIDE)]),
         ]
 
 
-def _load(
+def _find(
     user: str, theirs: set[str], connection: Connection
-) -> tuple[int, list[Run], list[Run], list[Schedule]]:
+) -> tuple[list[int], list[int], list[Schedule]]:
+    """Their live runs, their ended ones and their schedules."""
+
     def shown(key: str) -> bool:  # a direct message in which they own something is their own
         return channel_of(key) in theirs or channel_of(key).startswith("D")
 
     live = overview.live(connection, "owner", user)
-    ids = [id for id, key in live.items() if shown(key)]
     latest = overview.recent(connection, user, RECENT_SEARCHED)
-    ended = (id for id, key in latest.items() if id not in live and shown(key))
     return (
-        len(ids),
-        [store.load(connection, id) for id in ids[:MOST_LIVE]],
-        [store.load(connection, id) for id in itertools.islice(ended, MOST_RECENT)],
+        [id for id, key in live.items() if shown(key)],
+        [id for id, key in latest.items() if id not in live and shown(key)],
         [one for one in schedules.of_owner(connection, user) if shown(one.channel)],
     )
 

@@ -156,6 +156,30 @@ async def test_a_post_with_an_unknown_outcome_is_looked_up_after_a_restart(
     assert len(openings(world)) == 1
 
 
+@pytest.mark.parametrize("fault", ["lost", "500"])
+@pytest.mark.parametrize("verbs", [["pause"], ["delete"], ["pause", "resume"]], ids=" ".join)
+async def test_a_post_in_doubt_gets_its_run_whatever_becomes_of_the_schedule(
+    world, clock, monkeypatch, verbs, fault
+):
+    script = await schedule(world)
+    monkeypatch.setattr(firing, "RETRY_SECONDS", 600)
+    world.slack.faults["chat.postMessage"].append(fault)
+    clock.set("2026-06-05T09:00+02:00")
+    await until(lambda: "a firing will be tried again" in world.log)
+    for verb in verbs:
+        assert f"is {verb}d" in await command(world, f"schedules {verb} 1")
+    if "delete" in verbs:
+        assert "no such schedule" in await command(world, "schedules resume 1")
+        assert "no schedules" in await command(world, "schedules")
+    await world.restart()
+    if opened := fault == "lost" or "resume" in verbs:
+        await (await fired(world, script, 1)).answered()
+    await clock.passes("2026-06-05T09:05+02:00")
+    assert len(openings(world)) == opened
+    listing = await command(world, "schedules")
+    assert {"pause": "Paused", "delete": "no schedules", "resume": "Sat 6"}[verbs[-1]] in listing
+
+
 async def test_a_crash_just_after_its_run_began_starts_no_second_one(world, clock, monkeypatch):
     script = await schedule(world)
     with monkeypatch.context() as patch:

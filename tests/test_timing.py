@@ -46,6 +46,13 @@ PHRASES = {
     "friday to monday at 9": "0 9 * * 0,1,5,6",
     "week on Saturdays at 10": "0 10 * * 6",
     "9am on Monday": "0 9 * * 1",
+    "M-F at 9 sharp": "0 9 * * 1-5",
+    "week at 9 on Monday": "0 9 * * 1",
+    "day at 2 and 4pm": "0 14,16 * * *",
+    "day at 9 and 5pm": "0 9,17 * * *",
+    "day at 2am and 4pm": "0 2,16 * * *",
+    "first and third Monday of the month at 9": "0 9 * * 1#1,1#3",
+    "cron 0 9 1 */3 *": "0 9 1 */3 *",
     "hour": "0 * * * *",
     "hour at :15": "15 * * * *",
     "2 hours on weekdays": "0 */2 * * 1-5",
@@ -76,13 +83,25 @@ def test_the_objective_keeps_its_first_words(objective):
     assert parse(f"day at 9:00: {objective}") == ("0 9 * * *", objective)
 
 
+def test_an_objective_about_time_is_no_time_zone():
+    assert parse("day at 9 Summarise time off")[1] == "Summarise time off"
+    assert parse("day at 9: Berlin time now?")[1] == "Berlin time now?"
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
         ("", "could not tell"),
         ("so often check", "could not tell"),
-        ("other Monday at 9 check", "could not tell"),
-        ("3 days at 9 check", "could not tell"),
+        ("other Monday at 9 check", "cannot skip"),
+        ("3 days at 9 check", "cannot skip"),
+        ("Monday at 9am, Friday at 5pm check", "could not tell"),
+        ("hour weekdays check", "could not tell"),
+        ("hour in the morning check", "could not tell"),
+        ("week at 9 check", "could not tell"),
+        ("day at 9 Eastern check", "time zone"),
+        ("day at 9 in New York time check", "time zone"),
+        ("day at 9 Australia/Sydney check", "time zone"),
         ("month at 9 check", "could not tell"),
         ("day at 9 except Friday check", "could not tell"),
         ("hour from 9 to 5 check", "could not tell"),

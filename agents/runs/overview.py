@@ -1,14 +1,17 @@
 """A person's or a channel's runs at a glance. Each query has an index to itself."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from sqlalchemy import Connection, func, select, text
 
+from agents.runs.database import Database
 from agents.runs.run import LIVE, State
 from agents.runs.tables import days, runs
 
 Whose = Literal["owner", "channel"]
+PAGE = 500  # runs summed in one transaction, since a stop waits behind it
 _runs = runs.c
 
 
@@ -38,14 +41,30 @@ def recent(connection: Connection, owner: str, most: int) -> dict[int, str]:
     return {row.id: row.channel for row in connection.execute(query.limit(most))}
 
 
-def total(connection: Connection, whose: Whose, name: str, since: float) -> Total:
+async def total(database: Database, whose: Whose, name: str, since: float) -> Total:
     """Of the runs that began since then. A dismissed post is no run, though it had a cost."""
+    pages = []
+    after: float | None = since
+    while after is not None:
+        sums, after = await database.run(partial(_page, whose=whose, name=name, after=after))
+        pages.append(sums)
+    return Total(*map(sum, zip(*pages, strict=True)))
+
+
+def _page(
+    connection: Connection, whose: Whose, name: str, after: float
+) -> tuple[list[int], float | None]:
+    """Its sums, and where it ends unless it is the last."""
+    these = [_runs[whose] == name, _runs.created_at > after]
+    ages = select(_runs.created_at).where(*these).order_by(_runs.created_at)
+    if (end := connection.scalar(ages.offset(PAGE).limit(1))) is not None:
+        these.append(_runs.created_at <= end)
     query = select(
         func.count().filter(_runs.state != State.DISMISSED),
         func.sum(_runs.micros),
         func.sum(_runs.tokens),
-    ).where(_runs[whose] == name, _runs.created_at >= since)
-    return Total(*(int(number or 0) for number in connection.execute(query).one()))
+    ).where(*these)
+    return [int(number or 0) for number in connection.execute(query).one()], end
 
 
 def spent_on(connection: Connection, day: str) -> tuple[int, int]:

@@ -8,11 +8,19 @@ from agents.schedules.timing import SHORTEST_MINUTES, TOO_OFTEN
 UNCLEAR = (
     "I could not tell when that should run. After `/taskthread every`, put the days, then the "
     "time, then the objective. For example: `weekday at 9:00`, `Monday and Thursday at 4pm`, "
-    "`month on the 1st at noon`, `2 hours`, or cron such as `0 9-17 * * 1-5`."
+    "`month on the 1st at noon`, `2 hours`, or cron such as `0 9-17 * * 1-5`. A colon "
+    "after the time marks where the objective begins."
 )
 NO_TIME = "At what time? Put it before the objective, as in `every weekday at 9:00 summarise …`."
 NO_OBJECTIVE = "What should I do then? Put the objective after the time."
-NO_ZONES = "Please leave the time zone out: I use the one in your Slack profile."
+NO_ZONES = (
+    "Please leave the time zone out: I use the one in your Slack profile. If that was the start "
+    "of the objective, put a colon before it."
+)
+NO_GAPS = (
+    "I cannot skip days, weeks or months. Name the days instead, as in `Monday and Thursday at 9` "
+    "or `first and third Monday of the month at 9`, or use cron such as `0 9 1 */3 *`."
+)
 SHORT_MONTHS = "Not every month has that day. Use the 1st to the 28th, or `month on the last day`."
 
 LONGEST_PART = 300  # characters: a long run of spaces would make the patterns slow
@@ -25,7 +33,9 @@ _NUMBERS |= {"twelve": 12, "fifteen": 15, "twenty": 20, "thirty": 30, "other": 2
 _AND = r"(?:\s*,?\s*(?:\band\b|&|\+)\s*|\s*[,/]\s*)"
 _DAY = r"(?:(?:sun|mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?)(?:day)?s?\b\.?)"
 _SPAN = rf"({_DAY})(?:\s*(?:[-–—]|to|through|thru)\s*({_DAY}))?"
-_WEEK_PART = rf"(?:(?:week|work|working|business)(?: |-)?days?\b|weekends?\b(?: days?\b)?|{_SPAN})"
+_WEEK_PART = (
+    rf"(?:(?:week|work|working|business)(?: |-)?days?\b|m-f\b|weekends?\b(?: days?\b)?|{_SPAN})"
+)
 _WEEK = rf"{_WEEK_PART}(?:(?:{_AND}|\s+)(?:every |on )?{_WEEK_PART})*"
 _NTH = rf"(?:\d\d?(?:st|nd|rd|th)?|{'|'.join(_ORDINALS)})\b"
 _DATES = rf"(?P<dates>{_NTH}(?:{_AND}(?:the )?{_NTH})*)(?: days?\b| (?P<day>{_DAY}))?"
@@ -42,13 +52,19 @@ _FIELD = (
 _CRON = rf"[`'\"“‘]?([\d*,/-]{{1,200}}(?:\s+{_FIELD}){{4}})(?:[`'\"”’]|(?=[\s:]|$))"
 _SIXTH_FIELD = rf"\s+(?:[\d*?]|{_DAY})"
 _ZONE = (
-    r"\(?(?:(?:utc|gmt|ces?t|[ecmp][sd]t|eastern time|pacific time)\b|(?:europe|america|asia)/"
-    r"|(?-i:[ECMP]T|[EW]ES?T|[BIJ]ST|AE[SD]T|(?:New )?[A-Z]\w+ time)\b)"
+    r"\(?(?:in )?(?:(?:utc|gmt|ces?t|[ecmp][sd]t|(?:eastern|central|mountain|pacific) time)\b"
+    r"|(?:europe|america|asia|africa|australia|pacific)/|\+\d\d"
+    r"|(?-i:[ECMP]T|[EW]ES?T|[BIJK]ST|(?:AE|NZ)[SD]T|SGT|HKT|Eastern|Pacific"
+    r"|(?:[A-Z]\w+ )?[A-Z]\w+ time(?! (?:off|spent|to|series|entries)\b))\b)"
 )
 _MORE_TIMING = (
     r"(?:at|and|or|but|except|excluding|until|till|starting|between|during|every|[ap]m)\b"
     rf"|\*\s|[-–:.]\d|(?:15|30|45|thirty|tonight)\b|only\s+(?:on|at|in|{_WEEK})\b"
     rf"|(?:from|to|for)\s+(?:\d|{_DAY})|on\s+the\s+{_NTH}|(?:on\s+{_WEEK})|of\s+(?:the|each|every)"
+    rf"|{_WEEK}\s+(?:at\s+\d|{_MARKED})|week(?:days|ends)\b|in\s+the\s+{_PERIOD}"
+)
+_GAPS = (
+    rf"(?:\d+|{'|'.join(_NUMBERS)}) (?:(?:day|week|month)s?\b|{_DAY})|(?:fortnight|quarter|year)\b"
 )
 
 
@@ -66,6 +82,7 @@ class _Reader:
 
 def parse(text: str) -> tuple[str, str]:
     reader = _Reader(text)
+    reader.take(r"cron\b")
     if found := reader.take(_CRON):
         cron = " ".join(found[1].split())
         if found[0].endswith(found[1]) and re.match(_SIXTH_FIELD, reader.rest, re.I):
@@ -86,7 +103,7 @@ def _interval(reader: _Reader) -> str | None:
     number = rf"(\d{{1,4}}|{'|'.join(_NUMBERS)})?\s*"
     if reader.take(r"half(?: an)?(?: |-)hour\b"):
         minutes = 30
-    elif found := reader.take(rf"{number}(?:(hours?|hrs?|h)|minutes?|mins?|m)\b"):
+    elif found := reader.take(rf"{number}(?:(hours?|hrs?|h)|minutes?|mins?|m(?!-f))\b"):
         count = (found[1] or "1").lower()
         minutes = (_NUMBERS.get(count) or int(count)) * (60 if found[2] else 1)
     else:
@@ -111,10 +128,14 @@ def _interval(reader: _Reader) -> str | None:
 
 def _calendar(reader: _Reader) -> str:
     days = _days(reader)
+    if days is None and reader.take(_GAPS):
+        raise Refused(NO_GAPS)
+    if days is None:
+        reader.take(r"week\b")  # "week at 9 on Monday"
     period = reader.take(_PERIOD)
     times = reader.take(rf"(?:at\s*|@\s*|(?={_MARKED}))({_TIMES})")
     period = period or reader.take(_PERIOD)
-    reader.take(r"(?:my|local) time\b")
+    reader.take(r"(?:sharp\b\s*)?(?:(?:my|local) time\b)?")
     if days in (None, "* * *") and (week := reader.take(rf"(?:only )?(?:on|every) {_WEEK}")):
         days = f"* * {_weekdays(week[0])}"
     elif days is None and (period or reader.take(r"(?:every day|daily)\b")):
@@ -124,7 +145,7 @@ def _calendar(reader: _Reader) -> str:
     if times is None:
         raise Refused(UNCLEAR if reader.take(_MORE_TIMING) else NO_TIME)
     part = period[1].lower() if period else ""
-    clocks = [_clock(time, part) for time in re.findall(_TIME, times[1], re.I)]
+    clocks = _clocks(re.findall(_TIME, times[1].lower()), part)
     if len({minute for _, minute in clocks}) > 1:
         raise Refused("One schedule's times must share their minutes. Please make one for each.")
     return f"{clocks[0][1]} {_listed({hour for hour, _ in clocks})} {days}"
@@ -164,8 +185,17 @@ def _weekday(name: str) -> int:
     return _DAYS.index(name[:3].lower())
 
 
+def _clocks(times: list[str], period: str) -> list[tuple[int, int]]:
+    """Both of "2 and 4pm" are after noon, but not both of "9 and 5pm"."""
+    clocks = [_clock(time, period) for time in times]
+    last = clocks[-1][0] - 12 if "p" in times[-1] else 0
+    return [
+        (hour + 12 if hour < last and re.fullmatch(r"[1-9][\d:.]*", time) else hour, minute)
+        for time, (hour, minute) in zip(times, clocks, strict=True)
+    ]
+
+
 def _clock(time: str, period: str) -> tuple[int, int]:
-    time = time.lower()
     if re.match(_NOON, time):
         return (0 if "night" in time else 12), 0
     hour, minute, *_ = *map(int, re.findall(r"\d+", time)), 0

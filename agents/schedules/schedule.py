@@ -15,6 +15,10 @@ class Standing(StrEnum):
     ACTIVE = "active"
     FAILING = "failing"  # paused by us, and nobody has been told yet
     PAUSED = "paused"
+    DELETED = "deleted"  # kept only until it is known whether its last post was made
+
+
+UNLISTED = Standing.DRAFT, Standing.DELETED
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,15 +46,30 @@ class Schedule:
 
 def activated(schedule: Schedule, now: float) -> Schedule:
     """What fell due meanwhile is not made up for."""
-    if schedule.state == Standing.ACTIVE:
+    if schedule.state in (Standing.ACTIVE, Standing.DELETED):
         return schedule
-    return replace(moved_on(schedule, now), state=Standing.ACTIVE, failures=0, cause="")
+    if not (schedule.state == Standing.PAUSED and schedule.posting_since):
+        schedule = moved_on(schedule, now)  # but a post in doubt is looked up by its `next_at`
+    return replace(schedule, state=Standing.ACTIVE, failures=0, cause="")
 
 
 def paused(schedule: Schedule) -> Schedule:
     if schedule.state != Standing.ACTIVE:
         return schedule
     return replace(schedule, state=Standing.PAUSED, cause="")
+
+
+def deleted(schedule: Schedule) -> Schedule:
+    return replace(schedule, state=Standing.DELETED)
+
+
+def is_due(schedule: Schedule, now: float) -> bool:
+    return schedule.state == Standing.ACTIVE and schedule.next_at <= now
+
+
+def settled(schedule: Schedule) -> Schedule:
+    """Its post in doubt turned out not to have been made."""
+    return replace(schedule, posting_since=None)
 
 
 def moved_on(schedule: Schedule, now: float) -> Schedule:
@@ -66,6 +85,8 @@ def fired(schedule: Schedule, run_id: int | None, answered: Run | None, at: floa
 
 
 def failed(schedule: Schedule, cause: str) -> Schedule:
+    if schedule.state != Standing.ACTIVE:
+        return schedule
     schedule = replace(schedule, failures=schedule.failures + 1, cause=cause)
     if schedule.failures < MOST_FAILURES:
         return schedule

@@ -10,7 +10,7 @@ from agents.runs import store as run_store
 from agents.runs.notices import Hold
 from agents.runs.run import LIVE, Refused
 from agents.runs.tables import runs
-from agents.schedules.schedule import Schedule, Standing, judged
+from agents.schedules.schedule import UNLISTED, Schedule, Standing, judged
 from agents.schedules.tables import schedules
 
 MOST = 20  # for a channel, and for a person: as many as one message can list
@@ -19,6 +19,7 @@ DRAFT_SECONDS = 86_400
 _c = schedules.c
 _due = select(_c.id).where(
     (_c.state == Standing.FAILING)
+    | _c.posting_since.is_not(None)
     | ((_c.state == Standing.ACTIVE) & (_c.next_at <= bindparam("now")))
 )
 _at_rest = select(runs.c.id).where(
@@ -59,13 +60,13 @@ def change(
     """None if it has been deleted."""
     if (old := find(connection, id)) is None:
         return None
-    if (new := transition(old)) != old:
+    new = transition(old)
+    if new.state == Standing.DELETED and new.posting_since is None:
+        connection.execute(delete(schedules).where(_c.id == id))
+        return None
+    if new != old:
         connection.execute(update(schedules).where(_c.id == id), asdict(new))
     return new
-
-
-def remove(connection: Connection, id: int) -> None:
-    connection.execute(delete(schedules).where(_c.id == id))
 
 
 def in_channel(connection: Connection, channel: str) -> list[Schedule]:
@@ -85,5 +86,5 @@ def review(connection: Connection, now: float) -> list[int]:
 
 
 def _confirmed(connection: Connection, which: ColumnElement[bool]) -> list[Schedule]:
-    query = select(schedules).where(which, _c.state != Standing.DRAFT).order_by(_c.id)
+    query = select(schedules).where(which, _c.state.not_in(UNLISTED)).order_by(_c.id)
     return [Schedule(**row._mapping) for row in connection.execute(query)]

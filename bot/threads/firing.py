@@ -67,7 +67,7 @@ class Firings:
             schedule = await self._database.run(partial(store.find, id=id))
             if schedule and schedule.state == Standing.FAILING:
                 await self._tell(schedule)
-            elif schedule and schedule.state == Standing.ACTIVE and schedule.next_at <= time.time():
+            elif schedule:
                 try:
                     await self._fire(schedule)
                 except SlackRefused as refusal:
@@ -90,10 +90,13 @@ class Firings:
     async def _fire(self, schedule: Schedule) -> None:
         name = f"schedule {schedule.id} {schedule.next_at:.0f}"
         last, answered = await self._database.run(partial(_earlier, schedule=schedule))
-        if cause := await self._why_not_theirs(schedule):
-            await self._change(schedule, partial(rules.halted, cause=cause))
-        elif ts := await self._posted_before(schedule, name):
+        # A thread that was opened gets its run, whatever has become of the schedule since.
+        if ts := await self._posted_before(schedule, name):
             await self._start(schedule, ts, answered, found=True)
+        elif not rules.is_due(schedule, time.time()):
+            await self._change(schedule, rules.settled)
+        elif cause := await self._why_not_theirs(schedule):
+            await self._change(schedule, partial(rules.halted, cause=cause))
         elif last and rules.is_in_the_way(last):
             await self._change(schedule, partial(rules.skipped, live=last, now=time.time()))
             await self._remark(last.channel, last.thread, SKIPPED)
@@ -155,9 +158,7 @@ class Firings:
 
     async def _post(self, schedule: Schedule, name: str, text: str) -> str | None:
         """None if someone has paused, resumed or deleted the schedule meanwhile."""
-        marked = await self._database.run(
-            lambda c: store.change(c, schedule.id, lambda s: replace(s, posting_since=time.time()))
-        )
+        marked = await self._change(schedule, lambda s: replace(s, posting_since=time.time()))
         if not marked or (marked.state, marked.next_at) != (schedule.state, schedule.next_at):
             return None
         posted = await self._team.slack.post(
@@ -172,8 +173,10 @@ class Firings:
         with contextlib.suppress(SlackRefused, SlackUnsure):
             await self._team.slack.post(channel_of(key), thread_ts=thread, text=text)
 
-    async def _change(self, schedule: Schedule, transition: Callable[[Schedule], Schedule]) -> None:
-        await self._database.run(lambda c: store.change(c, schedule.id, transition))
+    async def _change(
+        self, schedule: Schedule, transition: Callable[[Schedule], Schedule]
+    ) -> Schedule | None:
+        return await self._database.run(lambda c: store.change(c, schedule.id, transition))
 
 
 def _earlier(connection: Connection, schedule: Schedule) -> tuple[Run | None, Run | None]:

@@ -3,11 +3,9 @@
 import asyncio
 import time
 
-from sqlalchemy import Connection
-
-from agents.runs import overview, steering, store
+from agents.runs import overview, steering
 from agents.runs.engine import Engine
-from agents.runs.overview import Total, Whose
+from agents.runs.overview import Whose
 from agents.runs.run import Refused, Run
 from agents.runs.steering import Command
 from handlers.commands.command import Asked, Subcommand
@@ -48,15 +46,11 @@ class RunCommands:
         ]
 
     async def _status(self, asked: Asked) -> Json:
-        def work(connection: Connection) -> tuple[int, list[Run]]:
-            ids = list(overview.live(connection, "channel", self._me.key(asked.channel)))
-            return len(ids), [store.load(connection, id) for id in ids[:MOST_LISTED]]
-
-        count, runs = await self._engine.database.run(work)
-        if not runs:
+        if not (ids := await self._live(asked.channel)):
             return {"text": NONE_LIVE}
-        title = f"Live runs in this channel: {count}."
-        if count > len(runs):
+        runs = [await self._engine.load(id) for id in ids[:MOST_LISTED]]
+        title = f"Live runs in this channel: {len(ids)}."
+        if len(ids) > len(runs):
             title += f" These are the newest {len(runs)}."
         rows = [run_row(run, f"<@{run.owner}>", self._me, self._figures) for run in runs]
         return {"text": title, "blocks": [section(title), *rows]}
@@ -64,24 +58,19 @@ class RunCommands:
     async def _stop(self, asked: Asked) -> Json:
         if asked.text.casefold().strip(" .!`") not in ("all", "everything", "all runs"):
             raise Refused(WHICH)
-        key, now = self._me.key(asked.channel), self._me.now()
-        ids = await self._engine.database.run(
-            lambda connection: overview.live(connection, "channel", key), urgent=True
-        )
+        now, ids = self._me.now(), await self._live(asked.channel)
         await asyncio.gather(*(stop_now(self._engine, id, now) for id in ids))
         if not ids:
             return {"text": NONE_LIVE}
-        runs = "1 run" if len(ids) == 1 else f"{len(ids)} runs"
-        return {"text": f"Stopped {runs}. Reply `resume` in a run's thread to go on with it."}
+        return {"text": f"Stopped {_runs(len(ids))}. To go on with one, reply `resume` to it."}
 
     async def _usage(self, asked: Asked) -> Json:
         now, database = time.time(), self._engine.database
         caps, amount = self._figures.caps, self._figures.amount
 
         async def total(whose: Whose, name: str, since: float) -> str:
-            found: Total = await database.run(lambda c: overview.total(c, whose, name, since))
-            runs = "1 run" if found.runs == 1 else f"{found.runs:,} runs"
-            return f"{amount(caps.spent(found.micros, found.tokens))} for {runs}"
+            found = await overview.total(database, whose, name, since)
+            return f"{amount(caps.spent(found.micros, found.tokens))} for {_runs(found.runs)}"
 
         async def line(label: str, whose: Whose, name: str) -> str:
             today = await total(whose, name, now - now % DAY)
@@ -98,3 +87,11 @@ class RunCommands:
             "Days begin at midnight UTC. Yours and the channel's go by when each run began.",
         ]
         return {"text": "\n".join(lines)}
+
+    async def _live(self, channel: str) -> list[int]:
+        key, database = self._me.key(channel), self._engine.database
+        return list(await database.run(lambda c: overview.live(c, "channel", key), urgent=True))
+
+
+def _runs(count: int) -> str:
+    return "1 run" if count == 1 else f"{count:,} runs"

@@ -12,7 +12,7 @@ from agents.runs import steering
 from agents.runs.engine import Engine
 from agents.runs.run import Refused
 from agents.schedules import phrases, store
-from agents.schedules.schedule import Schedule, Standing, activated, paused
+from agents.schedules.schedule import UNLISTED, Schedule, Standing, activated, deleted, paused
 from handlers import text
 from handlers.commands.command import Asked, Press, Subcommand
 from handlers.inert import short
@@ -87,12 +87,12 @@ class ScheduleCommands:
             if found is None or found.state != Standing.DRAFT:
                 return found
             if not confirmed or found.created_at < now - store.DRAFT_SECONDS:
-                store.remove(connection, found.id)
-                return None
+                return store.change(connection, found.id, deleted)
             store.check_room(connection, found)
             return store.change(connection, found.id, partial(activated, now=now))
 
-        if (schedule := await self._database.run(work)) is None:
+        schedule = await self._database.run(work)
+        if schedule is None or schedule.state in UNLISTED:
             return {"text": LAPSED if confirmed else "Cancelled. Nothing is scheduled."}
         title = "Scheduled. Each firing opens a new thread here."
         rows = schedule_rows(schedule, f"<@{schedule.owner}>")
@@ -109,17 +109,12 @@ class ScheduleCommands:
     async def _change(self, verb: str, asked: Asked) -> Json:
         id, now = int(asked.text), time.time()
         found = await self._database.run(lambda connection: store.find(connection, id))
-        if found is None or found.state == Standing.DRAFT:
+        if found is None or found.state in UNLISTED:
             raise Refused(GONE)
-        if found.owner != asked.user:
-            person = await self._team.person(asked.user)
-            if not person.admin:
-                raise Refused(NOT_YOURS)
-        if verb == "delete":
-            await self._database.run(lambda connection: store.remove(connection, id))
-        else:
-            transition = paused if verb == "pause" else partial(activated, now=now)
-            await self._database.run(lambda connection: store.change(connection, id, transition))
+        if found.owner != asked.user and not (await self._team.person(asked.user)).admin:
+            raise Refused(NOT_YOURS)
+        transition = {"pause": paused, "delete": deleted}.get(verb) or partial(activated, now=now)
+        await self._database.run(lambda connection: store.change(connection, id, transition))
         return await self._list(asked.channel, f"Schedule {id} is {verb}d.")
 
     async def _list(self, channel: str, news: str = "") -> Json:
