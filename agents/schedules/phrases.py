@@ -3,7 +3,6 @@
 import re
 
 from agents.runs.run import Refused
-from agents.schedules.timing import SHORTEST_MINUTES, TOO_OFTEN
 
 UNCLEAR = (
     "I could not tell when that should run. After `/taskthread every`, put the days, then the "
@@ -108,9 +107,7 @@ def _interval(reader: _Reader) -> str | None:
         minutes = (_NUMBERS.get(count) or int(count)) * (60 if found[2] else 1)
     else:
         return None
-    if minutes < SHORTEST_MINUTES:
-        raise Refused(TOO_OFTEN)
-    if 60 % minutes and (minutes % 60 or 1440 % minutes):
+    if not minutes or (60 % minutes and (minutes % 60 or 1440 % minutes)):
         raise Refused(
             "That interval does not divide an hour or a day evenly. Use 5, 10, 15, 20 or 30 "
             "minutes, or 1, 2, 3, 4, 6, 8 or 12 hours, or name the times: `day at 8, 13 and 18`."

@@ -10,9 +10,6 @@ from cronsim import CronSim, CronSimError
 
 from agents.runs.run import Refused
 
-SHORTEST_MINUTES = 5
-TOO_OFTEN = f"That is too often: a schedule fires every {SHORTEST_MINUTES} minutes at most."
-
 
 @dataclass(frozen=True, slots=True)
 class Timing:
@@ -21,7 +18,7 @@ class Timing:
 
     def check(self, now: float) -> None:
         try:
-            times = self.upcoming(now, 60)
+            times = self.upcoming(now, 3)
         except CronSimError as error:
             raise Refused(
                 f"I cannot use that cron expression ({str(error).lower()}). Its fields are minute, "
@@ -29,8 +26,6 @@ class Timing:
             ) from None
         if len(times) < 3:
             raise Refused("That date never comes. Please check the day and the month.")
-        if any(b - a < SHORTEST_MINUTES * 60 for a, b in itertools.pairwise(times)):
-            raise Refused(TOO_OFTEN)
 
     def upcoming(self, after: float, count: int) -> list[float]:
         return list(itertools.islice(self._times(after), count))
