@@ -54,8 +54,8 @@ async def open_toolbox(
             log.error(volume.NOT_SHARED)
     documents = Documents(sandbox)
 
-    async def earlier(scene: Scene) -> list[int]:
-        ids = await database.run(lambda c: store.in_channel(c, scene.channel))
+    async def earlier(scene: Scene, wanted: int) -> list[int]:
+        ids = await database.run(lambda c: store.in_channel(c, scene.channel, wanted))
         return [id for id in ids if id != scene.run_id]
 
     def external(channel: str) -> list[Tool]:

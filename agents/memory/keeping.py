@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from sqlalchemy import Connection, bindparam, insert, select, update
+from sqlalchemy import Connection, bindparam, insert, select, text, update
 
 from agents.memory import entries, feedback, forgetting
 from agents.memory.entries import VERSIONED, Draft, Kind
@@ -17,7 +17,7 @@ _c = memories.c
 _insert = insert(memories)
 _equip = (
     update(runs)
-    .where(runs.c.channel == bindparam("in_channel"), ~runs.c.equipped)
+    .where(runs.c.channel == bindparam("in_channel"), text("NOT equipped"))
     .values(equipped=True)
 )
 

@@ -14,6 +14,7 @@ from agents.runs.notices import Hold
 from agents.runs.run import LIVE, Attachment, AttachmentState, Run, State, Steer, SteerState
 
 RECENT_RUNS, RECENT_SECONDS = 10_000, 30
+LATEST_RUNS = 30
 # The budget, the outbox and memory write these, and raise no version.
 _UNVERSIONED = ("micros", "tokens", "card", "equipped", "judged", "forgotten")
 
@@ -131,10 +132,12 @@ def in_thread(connection: Connection, channel: str, thread: str) -> int | None:
     return found
 
 
-def in_channel(connection: Connection, channel: str) -> list[int]:
-    """The newest first."""
-    query = select(_runs.id).where(_runs.channel == channel).order_by(_runs.id.desc())
-    return list(connection.scalars(query))
+def in_channel(connection: Connection, channel: str, wanted: int) -> list[int]:
+    """The latest few, the newest first, and `wanted` if it is the channel's too."""
+    its = select(_runs.id).where(_runs.channel == channel)
+    latest = its.order_by(_runs.created_at.desc()).limit(LATEST_RUNS)
+    queries = (latest, its.where(_runs.id == wanted)) if 0 < wanted < 2**31 else (latest,)
+    return sorted({id for query in queries for id in connection.scalars(query)}, reverse=True)
 
 
 def at_rest_since(connection: Connection, run_id: int, at: float) -> bool:

@@ -99,6 +99,7 @@ runs = Table(
     Index("ix_runs_channel_age", "channel", "created_at"),
     Index("ix_runs_owner_age", "owner", "created_at"),
     _partial("ix_runs_busy", "id", "busy_since IS NOT NULL OR unread"),
+    _partial("ix_runs_unequipped", "channel", "NOT equipped"),
     _partial("ix_runs_unshown", "id", "shown < version"),
     sqlite_autoincrement=True,
 )

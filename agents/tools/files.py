@@ -18,7 +18,8 @@ from agents.tools.pages import page_of
 from agents.tools.tool import Output, Scene, Tool, ToolError
 from agents.tools.workspace import MAX_FILE, TooLarge, Workspace, Workspaces
 
-Earlier = Callable[[Scene], Awaitable[Sequence[int]]]
+# The latest runs of the channel, and the given one if it is of the channel too.
+Earlier = Callable[[Scene, int], Awaitable[Sequence[int]]]
 
 MAX_LISTED = 200
 IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff")
@@ -119,7 +120,7 @@ class _Files:
         return Output(text, shared=(shared,))
 
     async def bring(self, call: Bring, scene: Scene) -> Output:
-        runs = await self.earlier(scene)
+        runs = await self.earlier(scene, call.run)
         if call.run not in runs:
             choices = _some("Earlier runs", [str(run) for run in runs]) or " There is none."
             raise ToolError(f"Run {call.run} is not an earlier run in this channel.{choices}")

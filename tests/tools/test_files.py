@@ -30,7 +30,7 @@ def files(workspaces):
 
 @pytest.fixture
 def call(workspaces):
-    async def earlier(scene):
+    async def earlier(scene, wanted):
         return [1, 7]
 
     tools = {tool.spec.name: tool for tool in file_tools(workspaces, Documents(None), earlier)}

@@ -120,6 +120,14 @@ def upgrade() -> None:
     op.create_index("ix_runs_state", "runs", ["state", "owner"], unique=False)
     op.create_index("ix_runs_thread", "runs", ["channel", "thread"], unique=False)
     op.create_index(
+        "ix_runs_unequipped",
+        "runs",
+        ["channel"],
+        unique=False,
+        sqlite_where=sa.text("NOT equipped"),
+        postgresql_where=sa.text("NOT equipped"),
+    )
+    op.create_index(
         "ix_runs_unshown",
         "runs",
         ["id"],
