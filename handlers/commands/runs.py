@@ -62,7 +62,7 @@ class RunCommands:
         await asyncio.gather(*(stop_now(self._engine, id, now) for id in ids))
         if not ids:
             return {"text": NONE_LIVE}
-        return {"text": f"Stopped {_runs(len(ids))}. To go on with one, reply `resume` to it."}
+        return {"text": f"Stopped {_runs(len(ids))}. Reply `resume` in a thread to go on there."}
 
     async def _usage(self, asked: Asked) -> Json:
         now, database = time.time(), self._engine.database

@@ -22,7 +22,7 @@ from handlers.team import Team
 
 CONFIRM, CANCEL = "schedule_confirm", "schedule_cancel"
 VERBS = "pause", "resume", "delete"
-HOW = "`/taskthread schedules` lists them. Add `pause`, `resume` or `delete` and a number for more."
+HOW = "`/taskthread schedules` lists them. To change one, add `pause 3`, `resume 3` or `delete 3`."
 NONE = "This channel has no schedules. To make one: `/taskthread every weekday at 9:00 OBJECTIVE`."
 GONE = "There is no such schedule. It may have been deleted."
 LAPSED = "That proposal was cancelled or has lapsed. Please give the command again."
