@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agents import prompts, transcript
 from agents.memory.entries import Draft, Kind, Recollection
@@ -14,6 +14,7 @@ MOST_SKILLS = 5  # from one run
 ALIKE = 0.8  # the share of their words that two skills have in common, for them to merge
 ALIKE_WITH_ONE_COMMAND = 0.65
 NAME_LENGTH, WHEN_LENGTH, HOW_LENGTH, COMMAND_LENGTH = 100, 400, 1_500, 1_500
+_AROUND = "` \n"
 
 
 class Skill(Written):
@@ -50,11 +51,11 @@ def calls_of(task: str, steps: list[Step]) -> Iterator[Call]:
 
 def proof(claim: str, calls: Sequence[Call]) -> Call | None:
     """The successful call that is meant: by its number from 1, or as it was written."""
-    claim = claim.strip("` \n")
+    claim = claim.strip(_AROUND)
     if number := re.fullmatch(r"#(\d{1,6})", claim):
         meant = list(calls[int(number[1]) - 1 : int(number[1])])
     else:
-        meant = [call for call in calls if _means(claim, call)]
+        meant = _meant(claim, calls)
     return next((call for call in reversed(meant) if call.ok), None)
 
 
@@ -66,16 +67,13 @@ def kept(
     names = {_folded(other.title): other.title for other in others}
     new: dict[str, tuple[Skill, Draft]] = {}
     for skill in drawn:
-        if len(new) < MOST_SKILLS and skill.name and skill.how:
-            if not (call := proof(skill.command, calls)):
-                continue
-            draft = _draft(skill, call, " ".join(skill.name.split())[:NAME_LENGTH], answer)
+        call = proof(skill.command, calls)
+        if call and skill.name and skill.how and len(new) < MOST_SKILLS:
+            draft = _draft(skill, call, answer)
             twins = (other.title for other in others if _alike(draft, other))
-            title = names.get(_folded(draft.title)) or next(twins, draft.title)
-            names[_folded(draft.title)] = title
-            draft = _draft(skill, call, title, answer)
+            title = names.setdefault(_folded(draft.title), next(twins, draft.title))
+            others.append(draft := replace(draft, title=title))
             new.setdefault(title, (skill, draft))
-            others.append(draft)
     earlier = {entry.title: entry.detail["builds_on"] for entry in known}
     for title, (skill, draft) in new.items():
         parts = {names.get(_folded(name)) for name in (*skill.builds_on, *earlier.get(title, ()))}
@@ -83,18 +81,25 @@ def kept(
     return [draft for _, draft in new.values()]
 
 
-def _means(claim: str, call: Call) -> bool:
-    if call.tool == "shell":
-        bare = re.sub(r"\A(shell:?|\$)\s+", "", claim)
-        wrapped = f"shell command {call.command}"
-        return bare.split() == call.command.split() or _words(claim) == _words(wrapped)
-    words = _words(claim)
-    return words[:1] == _words(call.tool)[:1] and (
-        set(_words(call.tool)) <= set(words) <= set(_words(call.command))
-    )
+def _meant(claim: str, calls: Sequence[Call]) -> list[Call]:
+    """Only the closest count, so that a call that failed cannot borrow a similar one's success."""
+    bare, words = re.sub(r"\A(shell:?|\$)\s+", "", claim).split(), _words(claim)
+
+    def reworded(call: Call) -> bool:
+        prefix = "shell command " if call.tool == "shell" else ""
+        return words == _words(prefix + call.command)
+
+    def shortened(call: Call) -> bool:
+        name = _words(call.tool)
+        named = call.tool != "shell" and words[: len(name)] == name
+        return named and set(words) <= set(_words(call.command))
+
+    copied = [call for call in calls if call.command.strip(_AROUND).split() == bare]
+    return copied or list(filter(reworded, calls)) or list(filter(shortened, calls))
 
 
-def _draft(skill: Skill, call: Call, title: str, answer: str) -> Draft:
+def _draft(skill: Skill, call: Call, answer: str) -> Draft:
+    title = " ".join(skill.name.split())[:NAME_LENGTH]
     detail = {
         "how": prompts.clip(skill.how, HOW_LENGTH),
         "command": prompts.clip(call.command, COMMAND_LENGTH),

@@ -135,6 +135,9 @@ async def test_a_failure_to_draw_is_silent(world, fault):
         ("#1", 0),
         ("add_vat(net=250)", 2),
         ("add_vat", 2),
+        ("echo `date`", 3),
+        ('add_vat {"net": -250}', None),
+        ("read_file(path='a.csv')", None),
         *((claim, None) for claim in ("", "echo", "shell", "false", "#0", "#2", "add_vat(net=1)")),
     ],
 )
@@ -143,5 +146,9 @@ def test_proof_is_a_call_that_succeeded(claim, number):
         Call("a", "shell", "echo worked", "", True),
         Call("a", "shell", "false", "", False),
         Call("a", "add_vat", 'add_vat {"net": 250}', "", True),
+        Call("a", "shell", "echo `date`", "", True),
+        Call("a", "add_vat", 'add_vat {"net": -250}', "", False),
+        Call("a", "read_file", 'read_file {"path": "a.csv"}', "", False),
+        Call("a", "read_file", 'read_file {"path": "old/a.csv"}', "", True),
     ]
     assert proof(claim, calls) == (None if number is None else calls[number])
