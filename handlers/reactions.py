@@ -16,6 +16,7 @@ from handlers.votes import Votes
 STOP_ANYWHERE = {"octagonal_sign", "stop_sign", "no_entry", "black_square_for_stop", "stop_button"}
 # On a result, these more likely mean "wrong" or "I have a question".
 STOP_ON_OBJECTIVE_OR_CARD = {"x", "hand", "raised_hand"}
+_STOPS = STOP_ANYWHERE | STOP_ON_OBJECTIVE_OR_CARD
 
 
 class Reactions:
@@ -26,7 +27,7 @@ class Reactions:
 
     async def on_event(self, event: Json) -> None:
         item, name, at = event["item"], _name(event["reaction"]), float(event["event_ts"])
-        if item["type"] != "message" or name not in STOP_ANYWHERE | STOP_ON_OBJECTIVE_OR_CARD:
+        if item["type"] != "message" or name not in _STOPS:
             return
         channel, ts = item["channel"], item["ts"]
         run_id = await self._run_stopped(name, channel, ts, ts, at)
@@ -61,7 +62,7 @@ class Reactions:
         for message in thread:
             for reaction in message.get("reactions", []):
                 name, ts = _name(reaction["name"]), message["ts"]
-                if name not in STOP_ANYWHERE | STOP_ON_OBJECTIVE_OR_CARD:
+                if name not in _STOPS:
                     continue
                 if run_id := await self._run_stopped(name, channel, ts, thread[0]["ts"], at):
                     for user in reaction["users"]:
@@ -75,7 +76,7 @@ class Reactions:
             self._entry(channel, message["ts"], name, user, None, at)
             for message in thread
             for reaction in message.get("reactions", [])
-            if (name := _name(reaction["name"])) in STOP_ANYWHERE | STOP_ON_OBJECTIVE_OR_CARD
+            if (name := _name(reaction["name"])) in _STOPS
             for user in reaction["users"]
         ]
 

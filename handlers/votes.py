@@ -9,8 +9,8 @@ from agents.runs.database import Database
 from handlers.slack import Json
 from handlers.team import Team
 
-_UP = {"+1": True, "thumbsup": True, "thumbs_up": True, "thumbsup_all": True}
-_SIGNS = _UP | {"-1": False, "thumbsdown": False, "thumbs_down": False}
+_UP = {"+1", "thumbsup", "thumbs_up", "thumbsup_all"}
+_DOWN = {"-1", "thumbsdown", "thumbs_down"}
 # A reaction can overtake Slack's reply to our post, and so our record of that post.
 _WAITS = (0.05, 0.2, 0.6, 0)
 
@@ -49,8 +49,8 @@ class Votes:
         self, channel: str, ts: str, user: str, reaction: str, stands: bool, at: float
     ) -> Vote | None:
         name, _, tone = reaction.partition("::")
-        if name not in _SIGNS or user == self._team.me.user:
+        if name not in _UP | _DOWN or user == self._team.me.user:
             return None
         if stands and not await self._team.is_member(user):
             return None
-        return Vote(self._team.me.key(channel), ts, user, _SIGNS[name], tone, stands, at)
+        return Vote(self._team.me.key(channel), ts, user, name in _UP, tone, stands, at)
