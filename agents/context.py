@@ -12,7 +12,7 @@ from agents.plan import TaskState
 from agents.runs import notices
 from agents.runs.advance import Job
 from agents.runs.outcomes import PLANNER
-from agents.runs.run import Run
+from agents.runs.run import Run, SteerState
 from agents.tools.saved import tools as saved
 
 
@@ -40,11 +40,15 @@ def remember(connection: Connection, run: Run, now: float) -> None:
 
 
 def _remember_answer(connection: Connection, run: Run, answer: notices.Answer, now: float) -> None:
-    outdated = [notices.answer_name(run.answers - 1)] if run.answers > 1 else []
-    if outdated := outdated + [task.key for task in run.tasks_in(TaskState.REPLACED)]:
+    outdated = [task.key for task in run.tasks_in(TaskState.REPLACED)]
+    if run.answers > 1:
+        outdated.append(notices.answer_name(run.answers - 1))
+    if outdated:
         forgetting.forget_sources(connection, run, outdated)
     if answer.outcome != "failed":
-        detail = {"steered_at": max((steer.at for steer in run.steers), default=0)}
+        asked = (steer.at for steer in run.steers if steer.state is not SteerState.IGNORED)
+        results = [task.key for task in run.tasks_in(TaskState.DONE)]
+        detail = {"steered_at": max(asked, default=0), "results": results}
         draft = Draft(Kind.ANSWER, run.objective, answer.text, notices.about(answer), detail)
         keeping.keep(connection, run, draft, now)
 

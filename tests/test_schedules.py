@@ -7,6 +7,7 @@ import pytest
 from agents.schedules import store
 from bot.threads import firing
 from handlers.commands import schedules
+from tests.learning.ways import at_rest
 from tests.private import command, home, home_after, press, reply_to
 from tests.standins.openai import Reply
 from tests.standins.script import Task, plan_update
@@ -111,11 +112,17 @@ async def test_each_firing_has_a_thread_and_the_last_answer_and_downtime_gives_o
     assert len(openings(world)) == 2 and second.ts.replace(".", "") in shown(await home(world))
 
 
-async def test_an_answer_that_the_channel_has_forgotten_is_not_handed_on(world, clock):
+@pytest.mark.parametrize("how", ["wiped", "rejected"])
+async def test_an_answer_that_the_channel_has_forgotten_is_not_handed_on(world, clock, how):
     script = await schedule(world)
     clock.set("2026-06-05T09:00+02:00")
-    await (await fired(world, script, 1)).answered()
-    await command(world, "forget everything confirm")
+    first = await fired(world, script, 1)
+    await first.answered()
+    if how == "wiped":
+        await command(world, "forget everything confirm")
+    else:
+        world.slack.react("-1", "C1", first.posts("ANS", 0)[0]["ts"])
+        await at_rest(world)
     clock.set("2026-06-06T09:00+02:00")
     second = await fired(world, script, 2)
     await second.answered()

@@ -119,7 +119,15 @@ def containing(
         *((_c.title + " " + _c.text).icontains(word, autoescape=True) for word in words.split())
     )
     rows = connection.execute(query, {"channel": channel, "kinds": kinds, "limit": limit})
-    return [_entry(row) for row in rows]
+    found = [_entry(row) for row in rows]
+    newest = {e.id for e in latest(connection, channel, [k for k in kinds if k in VERSIONED])}
+    return [entry for entry in found if entry.kind not in VERSIONED or entry.id in newest]
+
+
+def has_answer(connection: Connection, run_id: int) -> bool:
+    """Whether the run's answer is remembered: neither rejected nor forgotten."""
+    answer = _shown.where(_c.run_id == run_id, _c.kind == Kind.ANSWER)
+    return connection.execute(answer).first() is not None
 
 
 def recent_answers(connection: Connection, channel: str, besides_run: int) -> list[Recollection]:

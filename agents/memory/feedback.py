@@ -36,7 +36,8 @@ class _Judged(NamedTuple):
     id: int
     kind: str
     sources: frozenset[str]  # the posts that it is, or was learned from
-    steered_at: float  # for an answer, when people last replied before it
+    results: Sequence[str]  # for an answer, those that it was built on
+    steered_at: float  # and when people last asked for something before it
 
 
 def cast(connection: Connection, vote: Vote) -> bool:
@@ -94,7 +95,7 @@ def _verdict(entry: _Judged, standing: Sequence[_Cast], answer: str) -> tuple[in
     likes = len({vote.person for vote in standing if vote.up and vote.about in entry.sources})
     against = [vote for vote in standing if not vote.up]
     if entry.kind == Kind.ANSWER:
-        doubted = any(not notices.is_answer(v.about) and v.at > entry.steered_at for v in against)
+        doubted = any(v.about in entry.results and v.at > entry.steered_at for v in against)
     else:
         doubted = any(vote.about == answer for vote in against)
     return likes, any(v.about in entry.sources for v in against) or (doubted and not likes)
@@ -104,7 +105,11 @@ def _of_run(connection: Connection, run_id: int) -> list[_Judged]:
     query = select(*_c["id", "kind", "source", "detail"]).where(_c.run_id == run_id)
     return [
         _Judged(
-            id, kind, frozenset({source, more.get("answer", source)}), more.get("steered_at", 0)
+            id,
+            kind,
+            frozenset({source, more.get("answer", source)}),
+            more.get("results", ()),
+            more.get("steered_at", 0),
         )
         for id, kind, source, more in connection.execute(query)
     ]

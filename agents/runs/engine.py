@@ -9,6 +9,7 @@ import structlog
 from sqlalchemy import Connection
 
 from agents import context
+from agents.memory import forgetting
 from agents.runs import channels, inbox, notices, outbox, outcomes, steering, store, tool_use
 from agents.runs.advance import Job, advance, jobs
 from agents.runs.change import Change
@@ -91,10 +92,11 @@ class Engine:
         return await self.change(run_id, lambda run: steering.obey(run, command, at), urgent=True)
 
     async def abandon(self, run_id: int) -> None:
-        """Stop a run whose thread is gone, in silence."""
+        """Stop and forget a run whose thread is gone, in silence."""
 
         def discard(connection: Connection) -> bool:
             outbox.discard(connection, run_id)
+            forgetting.forget_run(connection, run_id)
             return True
 
         def stop(run: Run) -> Run:

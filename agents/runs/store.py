@@ -133,8 +133,8 @@ def in_thread(connection: Connection, channel: str, thread: str) -> int | None:
 
 
 def in_channel(connection: Connection, channel: str, wanted: int) -> list[int]:
-    """The latest few, the newest first, and `wanted` if it is the channel's too."""
-    its = select(_runs.id).where(_runs.channel == channel)
+    """The latest few, the newest first, and `wanted` if it is the channel's. None is forgotten."""
+    its = select(_runs.id).where(_runs.channel == channel, ~_runs.forgotten)
     latest = its.order_by(_runs.created_at.desc()).limit(LATEST_RUNS)
     queries = (latest, its.where(_runs.id == wanted)) if 0 < wanted < 2**31 else (latest,)
     return sorted({id for query in queries for id in connection.scalars(query)}, reverse=True)

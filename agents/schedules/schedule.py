@@ -139,7 +139,7 @@ def skipped(schedule: Schedule, live: Run, now: float) -> Schedule:
 
 
 def background(schedule: Schedule, answered: Run | None) -> str:
-    if answered is None or answered.forgotten:
+    if answered is None:
         return ""
     when = schedule.timing.local(answered.created_at)
     return f"This objective recurs. When it ran on {when}, the answer was:\n\n{answered.answer}"

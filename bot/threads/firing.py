@@ -10,6 +10,7 @@ from functools import partial
 import structlog
 from sqlalchemy import Connection
 
+from agents.memory import entries
 from agents.runs import steering
 from agents.runs import store as runs
 from agents.runs.database import StorageError
@@ -180,10 +181,11 @@ class Firings:
 
 
 def _earlier(connection: Connection, schedule: Schedule) -> tuple[Run | None, Run | None]:
-    """The last firing, and the latest that has an answer."""
+    """The last firing, and the latest whose answer the channel remembers."""
     ids = schedule.last_run, schedule.answered_run
     found = [runs.load(connection, id) if id else None for id in ids]
-    return found[0], next((run for run in found if run and run.answer), None)
+    answered = (run for run in found if run and entries.has_answer(connection, run.id))
+    return found[0], next(answered, None)
 
 
 def _opening(schedule: Schedule) -> str:

@@ -28,6 +28,21 @@ async def test_entries_are_listed_with_their_source_and_can_be_forgotten(world):
         assert mark not in await offered(world)
 
 
+async def test_a_search_lists_no_outdated_version(world):
+    await world.start()
+    await done(world, Task("a", calls=[save(about="Levy"), save(about="Double")]))
+    assert "version 2" in shown(await ask(world, "tools Double"))
+    assert "version 1" not in shown(await ask(world, "tools Levy"))
+
+
+async def test_the_files_of_a_forgotten_run_reach_no_later_one(world):
+    await world.start()
+    await done(world, Task("a", calls=[("write_file", {"path": "old.txt", "content": "x"})]))
+    await ask(world, "forget everything confirm")
+    later = await done(world, Task("a", calls=[("bring_files", {"run": 1})]))
+    assert "There is none" in later.outputs("a")[0]
+
+
 async def test_a_long_list_has_pages(world):
     await world.start()
     for number in range(11):

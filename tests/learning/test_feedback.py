@@ -2,12 +2,14 @@
 
 import re
 import time
+from dataclasses import replace
 
 import pytest
 
 from tests.learning.ways import TOPIC, WORKED, at_rest, done, offered, save, skill, sql
 from tests.standins.script import Steer, Task
 from tests.standins.slack_workspace import BOT_USER
+from tests.world import until
 
 
 def vote(world, post, name, user="U1", kind="added", at=None):
@@ -63,6 +65,32 @@ async def test_a_rejected_answer_spares_liked_results_and_its_successor(world):
     run.steer(Steer())
     await run.answered()
     assert await shown(world) == {"result a", "result b", "answer  answer 2"}
+
+
+async def test_rejecting_a_result_that_was_redone_spares_the_corrected_answer(world):
+    def redo(call, reply):
+        return replace(reply, text=reply.text.replace('"replaces": null', '"replaces": "a"'))
+
+    await world.start()
+    run = await done(world, Task("a"), interfere=redo)
+    run.steer(Steer(add=[Task("b")]))
+    await run.answered()
+    vote(world, run.posts("RES", "a")[0], "-1")
+    assert await shown(world) == {"result b", "answer  answer 2"}
+
+
+async def test_a_thread_that_was_deleted_during_downtime_is_forgotten(world):
+    await world.start()
+    run = world.post([Task("a"), Task("b", needs=("a",), held=True)])
+    await run.working_on("b")
+    await until(lambda: run.posts("RES", "a"))
+    await world.stop()
+    for reply in world.slack.threads.pop(("C1", run.ts)):
+        del world.slack.channels["C1"][reply["ts"]]
+    del world.slack.channels["C1"][run.ts]
+    assert sql(world, "SELECT 1 FROM memories")
+    await world.start()
+    await until(lambda: not sql(world, "SELECT 1 FROM memories"), "it is forgotten")
 
 
 async def test_a_thumbs_up_ranks_higher_and_each_memory_is_dated(world):
