@@ -38,6 +38,7 @@ async def test_only_a_test_that_proves_something_saves_a_tool(world):
         (save(test="add_vat(1); assert True"), "proves nothing"),
         (save(test="def never():\n    assert add_vat(1)"), "proves nothing"),
         (save(test="def test_it():\n    assert add_vat(1) == 0"), "AssertionError"),
+        (save(test="assert add_vat(1)\nclass TestIt: pass"), "TestIt cannot be run"),
         (save(test="raise SystemExit(0)"), "nothing was saved"),
         (save(head=f"open({str(outside)!r}, 'w')"), "nothing was saved"),
         (save("shell"), "Choose another name"),

@@ -75,11 +75,19 @@ def test(name: str, source: str, proof: str) -> None:
     tree = ast.fix_missing_locations(Counting().visit(ast.parse(source, "test")))
     exec(compile(tree, _file("the test", source), "exec"), scope)
     for label, value in list(scope.items()):
-        if label.startswith("test") and label not in given and _takes_nothing(value):
+        if label.startswith(("test", "Test")) and label not in given and _is_its_own(value):
+            if not _takes_nothing(value):
+                sys.exit(
+                    f"{label} cannot be run. Use plain asserts, or functions with no parameters."
+                )
             _finished(value())
     if not (calls and held):
         sys.exit(f"The test proves nothing. It must call {name} and `assert` on what comes back.")
     print(f"\n{proof}")
+
+
+def _is_its_own(value: object) -> bool:
+    return callable(value) and getattr(value, "__module__", "") == "__main__"
 
 
 def _takes_nothing(value: Callable[..., Any]) -> bool:
