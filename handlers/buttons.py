@@ -44,7 +44,7 @@ class Buttons:
         if action["action_id"] in get_args(Verdict):
             return await self._decide(run_id, channel, user, message, action)
         run = await self._engine.obey(run_id, Command(action["action_id"]), at)
-        if run and run.card != message["ts"]:
+        if run and run.card not in ("", message["ts"]):  # a card not yet recorded is still a card
             await _retire(self._team, channel, message)
         return None
 

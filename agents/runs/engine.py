@@ -141,8 +141,8 @@ class Engine:
             *(self.change(id, lambda run: outcomes.restarted(run, alive_at)) for id in found)
         )
 
-    async def load(self, run_id: int) -> Run:
-        return await self.database.run(lambda connection: store.load(connection, run_id))
+    async def load(self, run_id: int, *, patient: bool = False) -> Run:
+        return await self.database.run(lambda c: store.load(c, run_id), patient=patient)
 
     async def change(
         self,

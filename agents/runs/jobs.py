@@ -66,7 +66,7 @@ class Jobs:
                 return _held(job, Hold.FAULT, str(error))
             except errors.ModelError as error:
                 log.warning("model call failed", error=type(error).__name__)
-                saved = _steps(await self._engine.load(job.run_id), job)
+                saved = _steps(await self._engine.load(job.run_id, patient=True), job)
                 # A task's request may be what breaks the server, so it insists only to keep work.
                 fresh = job.kind == "task" and not saved
                 if not isinstance(error, errors.RateLimited if fresh else errors.Unavailable):

@@ -159,9 +159,9 @@ def _steer(run: Run, said: Said, text: str, limits: Limits) -> Run:
     new = Steer(len(run.steers) + 1, said.message, said.author, text, said.at)
     run = replace(run, steers=(*run.steers, replace(new, question=run.question)))
     run = replace(run, news=run.news + 1, review=0, idle=0)
-    if run.state is State.STOPPED and said.at < run.halted_at:
+    if run.state is State.STOPPED and said.at <= run.halted_at:
         return run.with_steers(replace(run.steers[-1], state=SteerState.DEFERRED))
-    if run.state in ENDED and said.at < run.halted_at:
+    if run.state in ENDED and said.at <= run.halted_at:
         return stop(run)
     if said.late:
         return _defer(run) if run.hold is Hold.DOWNTIME else hold(run, Hold.DOWNTIME)

@@ -1,5 +1,6 @@
 """Words as Slack messages."""
 
+import re
 import time
 from collections.abc import Iterator, Sequence
 
@@ -13,6 +14,7 @@ from handlers.team import Identity
 SECTION_LENGTH = 2_900
 LIST_LENGTH = 10_000  # of one message's lines
 TITLE_LENGTH = 300
+_MARKS = re.compile(r"```\w*|`|\*\*|^#+ ", re.MULTILINE)  # a notification shows no formatting
 FOOTER_LENGTH = 600
 LABEL_LENGTH = 50
 
@@ -30,7 +32,8 @@ def messages(words: Words, sources: str = "", *, plain: bool = False) -> list[Js
         contents[-1].append({"type": "context", "elements": footer})
     if words.buttons:
         contents[-1].append(actions(*(button(*one) for one in words.buttons)))
-    notification = short(f"{words.title}\n{words.body[:TITLE_LENGTH]}", TITLE_LENGTH) or "…"
+    opening = _MARKS.sub("", words.body[:TITLE_LENGTH])
+    notification = short(f"{words.title}\n{opening}", TITLE_LENGTH) or "…"
     return [{"text": notification, "blocks": blocks} for blocks in contents]
 
 

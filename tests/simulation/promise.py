@@ -11,7 +11,7 @@ from tests.simulation.people import CHANNEL
 from tests.standins.slack_rules import shown
 
 WRITTEN = re.compile(r"(?:result|answer)-\d+")
-UNPOSTED = ("Acknowledged", "Dismissed")
+UNPOSTED = ("Acknowledged", "Dismissed", "Closed")
 EXPLAINED_BY = {
     State.ANSWERED: "Answer",
     State.FAILED: "NoAnswer",

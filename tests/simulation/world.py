@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import random
+import traceback
 from collections import Counter
 from unittest import mock
 
@@ -118,7 +119,7 @@ class World:
 
     def _on_log(self, logger, level, event):
         if event.get("exc_info") and self.process.alive:
-            self.tell(f"log: {event}")
+            self.tell(f"log: {event}\n{traceback.format_exc()}")
             if event["event"] == "job crashed":
                 self.broke("a job crashed")
         raise structlog.DropEvent
