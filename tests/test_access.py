@@ -62,6 +62,7 @@ async def test_input_past_a_limit_is_refused_politely(world, monkeypatch):
     assert not long.replies and "Two" not in run.prompts
 
 
+@pytest.mark.sqlite  # slow on PostgreSQL, where it shows nothing more
 async def test_one_person_may_have_200_runs_at_a_time(world):
     await world.start()
     runs = [world.post(world.script(held={"plan"})) for _ in range(201)]

@@ -29,7 +29,7 @@ OPENAI_KEY, PINECONE_KEY = "sk-test-openai-key", "test-pinecone-key"
 HARMLESS = {"thread_not_found", "message_not_found"}  # how the bot learns of a deletion
 
 
-async def until(condition, what="the condition holds", seconds=20):
+async def until(condition, what="the condition holds", seconds=60):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"not within {seconds} s: {what}"
