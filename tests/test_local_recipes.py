@@ -60,6 +60,13 @@ async def test_a_fix_is_checked_against_the_example_and_shared(attempt):
     assert "got 7, but it should be 10" in prompts
 
 
+async def test_an_example_that_the_person_did_not_give_is_no_check(attempt):
+    replies = ["English code", fenced("def twice(n): return n * 2"), "twice(5)\n11"]
+    files = {"a.py": "def twice(n): return n"}
+    made, _ = await attempt(replies, text="twice(5) should be 10", files=files)
+    assert made.answer.startswith("This check passed") and "python a.py" in made.answer
+
+
 async def test_the_same_job_on_a_new_file_reuses_the_script_that_worked(attempt):
     script = fenced("import pandas as pd\ndf = pd.read_csv('a.csv')\nprint(df.n.sum())")
     job = {"text": "Total the attached numbers"}

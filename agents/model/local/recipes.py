@@ -129,15 +129,12 @@ async def _program(brief: Brief, made: list[Made], generate: Generate) -> Messag
 async def _check(brief: Brief, name: str, code: str, tests: list[str], generate: Generate) -> str:
     """The command that best shows whether the program works."""
     module = PurePath(name).stem
-    example = any(
-        re.search(rf"\b{f}\([^)]", brief.objective) for f in re.findall(r"def (\w+)", code)
-    )
     if tests:
         command = "python -m pytest -q --tb=short"
     elif quoted := re.search(r"`(python3? [^`]+)`", brief.objective):
         command = quoted[1]
-    elif example and module.isidentifier() and not brief.steers:
-        call, _, value = (await lessons.EXAMPLE.ask(generate, brief.objective)).partition("\n")
+    elif module.isidentifier() and (example := await _example(brief, code, generate)):
+        call, value = example
         test = f"from {module} import *; got, want = {call}, {value}\n"
         test += 'assert got == want, f"got {got}, but it should be {want}"'
         command = f"python -c {shlex.quote(test)}"
@@ -153,6 +150,15 @@ async def _check(brief: Brief, name: str, code: str, tests: list[str], generate:
     else:
         command = shlex.join(["python", name])
     return f"timeout 30 {command}"
+
+
+async def _example(brief: Brief, code: str, generate: Generate) -> tuple[str, str] | None:
+    """A call and its value, only as the person wrote them: a garbled one fails a right program."""
+    said, functions = brief.objective, re.findall(r"def (\w+)", code)
+    if brief.steers or not any(re.search(rf"\b{name}\([^)]", said) for name in functions):
+        return None
+    call, _, value = (await lessons.EXAMPLE.ask(generate, said)).partition("\n")
+    return (call, value) if call in said and value in said else None
 
 
 def _fits(script: str, made: list[Made]) -> bool:
