@@ -63,7 +63,7 @@ def _multiply(database):
         ("tasks", None, "run_id = 1"),
         ("messages", "id || n", "run_id = 1"),
         ("calls", "id || n", "run_id = 1"),
-        ("memories", "NULL", "run_id = 1 AND task = ''"),
+        ("memories", "NULL", "run_id = 1 AND kind = 'answer'"),
     ):
         names = [row[1] for row in database.execute(f"PRAGMA table_info({table})")]
         values = ", ".join({**unique, "id": id}.get(name, f'"{name}"') for name in names)
