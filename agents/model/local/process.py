@@ -14,7 +14,7 @@ from agents.model.local.prompt import LocalModelError, Prompt
 
 DIED = (
     "The local model's process ended, most likely for lack of memory. "
-    "Free about 6 GB and start again."
+    "It takes 6 to 10 GB: free that much and start again."
 )
 
 
