@@ -33,7 +33,7 @@ async def review(
     correction: tuple[Message, ...] = ()
 
     def request(room: int) -> Request:
-        system = Message("system", prompts.render("planner", tools=tools, room=room))
+        system = prompts.system("planner", tools, room)
         brief = Message("user", _brief(run, known, limits, room), images=pictures)
         if room < prompts.IMAGE_ROOM:
             brief = prompts.without_images(brief)

@@ -87,7 +87,7 @@ class Execution:
             s.state is not SteerState.IGNORED for s in run.steers[self._steers_at_start :]
         )
         nudge = prompts.render("nudge", steered=steered, must_finish=must_finish) if steps else ""
-        system = Message("system", prompts.render("worker", tools=self._toolbox.offered(run)))
+        system = prompts.system("worker", (t.spec for t in self._toolbox.offered(run).values()))
         facts = {"run": run, "task": task, "known": self._known, "files": self._files}
 
         def request(room: int) -> Request:

@@ -1,6 +1,5 @@
 """The command line. Each command imports what it needs, so that `--help` is instant."""
 
-import gc
 import sys
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
@@ -209,8 +208,9 @@ def _run(command: Callable[["Settings"], Coroutine[Any, Any, T]], *, quiet: bool
     import uvloop
 
     from agents.model import prices
+    from bot import garbage
 
-    gc.set_threshold(10_000)  # imports and model calls make many objects, and few cycles
+    garbage.put_off()
     with _explained():
         settings = _settings(quiet=quiet)
         if not settings.uses_local_model:

@@ -136,7 +136,7 @@ async def _open(
         stack.enter_context(storage.sole_use(path))
     team, interface = None, Interface(None)
     if settings.bot_token:
-        session = await stack.enter_async_context(aiohttp.ClientSession(trust_env=True))
+        session = await stack.enter_async_context(aiohttp.ClientSession())
         slack = Slack(session, settings.bot_token, settings.slack_url.rstrip("/") + "/")
         me = await _checked("SLACK_BOT_TOKEN", lambda: Identity.of(slack))
         team = Team(slack, me, settings.allowed_users, settings.approvers)

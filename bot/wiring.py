@@ -1,7 +1,6 @@
 """Builds the engine from the settings, for Slack and the terminal alike."""
 
 import asyncio
-import gc
 import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -32,6 +31,7 @@ from agents.runs.jobs import Jobs
 from agents.runs.migrations import NewerDatabase
 from agents.runs.run import Limits
 from agents.runs.scheduler import Scheduler, Worker
+from bot import garbage
 from bot.operations import retention
 from bot.settings import Settings, SetupError
 from bot.tools import Interface, open_toolbox
@@ -112,7 +112,7 @@ async def open_core(
 
         engine.watchers.append(remember)
         prompts.load()
-        gc.freeze()  # what start-up made lives for good, and need not be scanned again
+        scheduler.every(garbage.CHECK_SECONDS, garbage.Collector().check)
         wording = Wording(budget.caps, limits)
         yield Core(engine, scheduler, budget, wording, model.name, memory)
 

@@ -62,12 +62,12 @@ async def _get(slack: Slack, url: URL) -> aiohttp.ClientResponse:
     headers = {"Authorization": f"Bearer {slack.client.token}"}
     for seconds in RETRY_SECONDS:
         with contextlib.suppress(aiohttp.ClientConnectionError):
-            response = await slack.session.get(url, headers=headers, timeout=_TIMEOUT)
+            response = await slack.transfer("GET", url, headers=headers, timeout=_TIMEOUT)
             if response.status < 500 and response.status != 429:
                 return response
             response.close()
         await asyncio.sleep(seconds)
-    return await slack.session.get(url, headers=headers, timeout=_TIMEOUT)
+    return await slack.transfer("GET", url, headers=headers, timeout=_TIMEOUT)
 
 
 async def _in_full(slack: Slack, attachment: Attachment) -> Attachment:

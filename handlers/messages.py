@@ -9,6 +9,7 @@ from agents.memory import forgetting
 from agents.runs import inbox, steering, store
 from agents.runs.engine import Engine
 from agents.runs.inbox import Entry, Role
+from agents.runs.lines import Line
 from agents.runs.run import Refused, Run
 from agents.runs.steering import Command, Said
 from handlers import text
@@ -61,7 +62,9 @@ class Messages:
         if not text.from_a_person(message) or (aside and "edited" not in message):
             return
         said = replace(self._said(channel, message), late=late)
-        known, run_id = await self._engine.database.run(lambda c: _place(c, said), urgent=True)
+        database, in_thread = self._engine.database, said.thread != said.message
+        async with self._engine.lines.turn(Line.NONE if in_thread else Line.PEOPLE):
+            known, run_id = await database.run(lambda c: _place(c, said), urgent=in_thread)
         try:
             if known:
                 if known.run_id and known.digest != said.digest:

@@ -10,6 +10,7 @@ import aiohttp
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
+from yarl import URL
 
 from agents.gate import Gate
 from handlers.pacing import Pace
@@ -51,7 +52,7 @@ class Slack:
     def __init__(self, session: aiohttp.ClientSession, token: str, url: str) -> None:
         # The SDK's own retries would post twice when a connection drops.
         self.client = AsyncWebClient(token, url, session=session, retry_handlers=[])
-        self.session = session
+        self._session = session
         self.may_send: Callable[[], bool] = lambda: True
         self._posts = Pace(300)
         self._lanes = {"chat.update": _Lane(Gate(4), Pace(50, burst=35))}
@@ -109,6 +110,10 @@ class Slack:
                     # A 429 does not say which limit it means. In doubt, hold up no other channel.
                     workspace = self._posts.in_burst and not lane.pace.in_burst
                     (self._posts if workspace else lane.pace).refused(limited.retry_after)
+
+    async def transfer(self, method: str, url: URL | str, **options: Any) -> aiohttp.ClientResponse:
+        """For a file, through the SDK's proxy. `trust_env` would cost each request two threads."""
+        return await self._session.request(method, url, proxy=self.client.proxy, **options)
 
     def hurry(self, channel: str, owner: Hashable) -> None:
         self._channel_lane(channel).gate.hurry(owner)

@@ -69,7 +69,8 @@ async def test_one_person_may_have_200_runs_at_a_time(world):
     [refusal] = await whispers(world, 1)
     assert "200 runs" in refusal
     await world.post(channel="C2", user="U2").shows("Planning")
-    assert len(world.slack.private) == 1 and runs[0].replies
+    await runs[0].shows("Planning")
+    assert len(world.slack.private) == 1
 
 
 async def test_the_log_is_json_with_run_ids_and_no_message_text(world):

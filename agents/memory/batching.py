@@ -8,7 +8,7 @@ from itertools import islice
 from agents.memory.embedders import Embedder
 from agents.memory.index import Vector
 
-LANES = 4  # calls at once; a request waits, and so gathers company, only when all are busy
+GATHER_SECONDS = 0.05  # a request waits for company, but only if another call is under way
 TEXTS = 256
 
 
@@ -17,36 +17,45 @@ class Batcher:
         self._embedder = embedder
         self._timeout = timeout
         self._waiting: deque[tuple[Sequence[str], asyncio.Future[list[Vector]]]] = deque()
-        self._lanes: set[asyncio.Task[None]] = set()
+        self._calls: set[asyncio.Task[None]] = set()
 
     async def embed(self, texts: Sequence[str]) -> list[Vector]:
         future: asyncio.Future[list[Vector]] = asyncio.get_running_loop().create_future()
+        if not self._waiting:
+            self._begin(GATHER_SECONDS if self._calls else 0)
         self._waiting.append((texts, future))
-        self._lanes = {lane for lane in self._lanes if not lane.done()}
-        if len(self._lanes) < LANES:
-            self._lanes.add(asyncio.create_task(self._serve()))
         return await future
 
     async def close(self) -> None:
-        for lane in self._lanes:
-            lane.cancel()
-        await asyncio.gather(*self._lanes, return_exceptions=True)
+        for call in self._calls:
+            call.cancel()
+        await asyncio.gather(*self._calls, return_exceptions=True)
 
-    async def _serve(self) -> None:
-        while batch := self._take():
-            try:
-                async with asyncio.timeout(self._timeout):
-                    everything = [text for texts in batch.values() for text in texts]
-                    vectors = iter(await self._embedder.embed(everything))
-            except Exception as error:
-                for future in batch:
-                    if not future.done():
-                        future.set_exception(error)
-            else:
-                for future, texts in batch.items():
-                    own = list(islice(vectors, len(texts)))
-                    if not future.done():
-                        future.set_result(own)
+    def _begin(self, delay: float) -> None:
+        call = asyncio.create_task(self._call(delay))
+        self._calls.add(call)
+        call.add_done_callback(self._calls.discard)
+
+    async def _call(self, delay: float) -> None:
+        await asyncio.sleep(delay)
+        batch = self._take()
+        if self._waiting:
+            self._begin(0)
+        if not batch:
+            return
+        try:
+            async with asyncio.timeout(self._timeout):
+                everything = [text for texts in batch.values() for text in texts]
+                vectors = iter(await self._embedder.embed(everything))
+        except Exception as error:
+            for future in batch:
+                if not future.done():
+                    future.set_exception(error)
+        else:
+            for future, texts in batch.items():
+                own = list(islice(vectors, len(texts)))
+                if not future.done():
+                    future.set_result(own)
 
     def _take(self) -> dict[asyncio.Future[list[Vector]], Sequence[str]]:
         batch, count = {}, 0

@@ -109,7 +109,7 @@ class Budget:
             return self._reserve(connection, call, payer, need)
 
         try:
-            while short := await self._database.run(reserve, urgent=payer.urgent):
+            while short := await self._database.run(reserve):
                 event = self._settled.setdefault(
                     None if short.daily else payer.run_id, asyncio.Event()
                 )

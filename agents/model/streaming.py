@@ -49,6 +49,7 @@ class ServerModel:
         self.name = name
         self._client = client
         self._api = api
+        self._url = f"{client.base_url}{api.path}"  # the SDK would parse it three times a call
         self._unsupported: set[str] = set()
         silence = client.timeout.read if isinstance(client.timeout, Timeout) else client.timeout
         self._stall = silence and silence * MID_TEXT
@@ -79,7 +80,7 @@ class ServerModel:
             # The typed methods would build a pydantic model for each event, at several times the
             # CPU, and import all their types in the first call.
             stream = await self._client.post(
-                exchange.path,
+                self._url,
                 content=json.dumps(body, ensure_ascii=False).encode(errors="replace"),
                 cast_to=object,
                 stream=True,
@@ -87,8 +88,10 @@ class ServerModel:
             )
             async with stream, asyncio.timeout(None) as timer:
                 async for event in stream:
-                    due = exchange.read(cast(Json, event))
-                    timer.reschedule(loop.time() + self._stall if due and self._stall else None)
+                    if not (exchange.read(cast(Json, event)) and self._stall):
+                        timer.reschedule(None)
+                    elif (timer.when() or 0) < loop.time() + self._stall:  # not for every token
+                        timer.reschedule(loop.time() + self._stall * 1.1)
             reply = exchange.reply()
         except WIRE_ERRORS as error:
             exchange.usage.refused = never_started(error)

@@ -7,11 +7,12 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import PurePath
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from agents.model.calls import Message
+from agents.model.calls import Message, ToolSpec
 
 IMAGE_ROOM = 2_000  # with less room than this, a prompt gives up its images
 _OUR_CLOSING_TAG = re.compile(
@@ -62,11 +63,20 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.filters |= {"quote": quote, "moment": _moment, "names": _names}
-_templates.globals |= {"today": _date}
 
 
 def render(name: str, **values: object) -> str:
     return _templates.get_template(f"{name}.md").render(values).strip()
+
+
+def system(name: str, tools: Iterable[ToolSpec], room: int = 0) -> Message:
+    """The same for most calls of a day, which therefore share one copy."""
+    return _system(name, tuple((tool.name, tool.description) for tool in tools), room, _date())
+
+
+@lru_cache(maxsize=64)
+def _system(name: str, tools: tuple[tuple[str, str], ...], room: int, today: str) -> Message:
+    return Message("system", render(name, tools=dict(tools), room=room, today=today))
 
 
 def load() -> None:

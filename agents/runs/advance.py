@@ -5,10 +5,12 @@ from typing import Literal
 
 from agents.plan import TaskState
 from agents.prioritization import ready
+from agents.runs.lines import Line
 from agents.runs.notices import Held, Hold, Unsure
 from agents.runs.run import Limits, Run, State
 
 GATHER_SECONDS = 0.05  # results that arrive together share a review
+OVERDUE = -1.0  # the delay of a job that goes before all others
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +20,12 @@ class Job:
     epoch: int
     key: str = ""
     delay: float = field(default=0, compare=False)
+
+    @property
+    def line(self) -> Line:
+        if self.delay == OVERDUE:
+            return Line.NONE
+        return Line.SPARE if self.delay or self.kind == "skills" else Line.JOBS
 
     @property
     def purpose(self) -> str:
@@ -30,7 +38,7 @@ def jobs(run: Run) -> list[Job]:
     found = [Job(run.id, "task", t.epoch, t.key) for t in run.tasks_in(TaskState.RUNNING)]
     if run.review:
         delay = GATHER_SECONDS if found and not run.unheard else 0
-        found.append(Job(run.id, "review", run.review, delay=delay))
+        found.append(Job(run.id, "review", run.review, delay=OVERDUE if run.to_hear else delay))
     if (attachment := run.pending_attachment) and _is_wanted(run):
         found.append(Job(run.id, "attach", attachment.number))
     if _awaits_recall(run):

@@ -91,14 +91,23 @@ class Database:
     def _serve(self, connection: Connection, loop: asyncio.AbstractEventLoop) -> None:
         closing = False
         while not closing:
-            batch = [self._units.get()]
-            while len(batch) < BATCH and not self._units.empty():
-                batch.append(self._units.get())
+            batch = self._gather()
             self._commit(connection, batch)
             if closing := any(unit.work is None for unit in batch):
                 connection.close()
             with contextlib.suppress(RuntimeError):  # the loop has not waited for us
                 loop.call_soon_threadsafe(self._resolve, batch)
+
+    def _gather(self) -> list[_Unit]:
+        """Urgent work shares its commit with no other."""
+        batch = [self._units.get()]
+        while len(batch) < BATCH and not self._units.empty():
+            unit = self._units.get()
+            if unit.rank[0] > batch[0].rank[0]:
+                self._units.put(unit)
+                break
+            batch.append(unit)
+        return batch
 
     def _commit(self, connection: Connection, batch: list[_Unit], again: bool = False) -> None:
         try:

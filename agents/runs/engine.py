@@ -15,6 +15,7 @@ from agents.runs.advance import Job, advance, jobs
 from agents.runs.change import Change
 from agents.runs.database import Database
 from agents.runs.inbox import Entry, Role
+from agents.runs.lines import Line, Lines
 from agents.runs.run import Limits, Refused, Run
 from agents.runs.scheduler import Scheduler
 from agents.runs.steering import Command, Said
@@ -37,6 +38,7 @@ class Engine:
     def __init__(self, database: Database, scheduler: Scheduler, limits: Limits) -> None:
         self.database = database
         self.limits = limits
+        self.lines = Lines()
         self.watchers: list[Callable[[Change], None]] = []  # hear of every process's changes
         self._scheduler = scheduler
 
@@ -52,7 +54,7 @@ class Engine:
                 return None
             if store.in_thread(connection, channel, thread):
                 return None
-            if store.count_working(connection, said.author) >= self.limits.runs_per_person:
+            if store.has_active(connection, said.author, self.limits.runs_per_person):
                 raise Refused(
                     f"You have {self.limits.runs_per_person} runs going, which is my limit for one "
                     "person. Please post this again when some have ended, or stop a few."
@@ -69,7 +71,8 @@ class Engine:
                 new = steering.hold(new, notices.Hold.DOWNTIME)
             return self._save(connection, old, new)
 
-        return await self._commit(work)
+        async with self.lines.turn(Line.PEOPLE):
+            return await self._commit(work)
 
     async def hear(self, run_id: int, said: Said) -> None:
         entry = _entry(said, run_id, Role.STEER)

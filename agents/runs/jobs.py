@@ -77,7 +77,8 @@ class Jobs:
                 await self._engine.report(job, _delayed(str(error)))
 
     async def _attempt(self, job: Job) -> Transition:
-        run, known, transcript = await self._engine.database.run(partial(_load, job=job))
+        async with self._engine.lines.turn(job.line, job.run_id):
+            run, known, transcript = await self._engine.database.run(partial(_load, job=job))
         if job not in jobs(run):
             raise Superseded
         match job.kind:

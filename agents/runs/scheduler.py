@@ -112,7 +112,7 @@ class Scheduler:
         with self._tracked() as task:
             self._wanted[job] = task
             try:
-                if delay:
+                if delay > 0:
                     await asyncio.sleep(delay)
                 await self._worker.perform(job)
             finally:

@@ -36,12 +36,10 @@ _in_thread = select(_runs.id).where(
     _runs.thread == bindparam("thread"),
     _runs.state != State.DISMISSED,
 )
-_count_working = select(func.count()).where(
-    _runs.state == State.WORKING,
-    _runs.owner == bindparam("owner"),
-    _runs.hold.is_(None),
-    _runs.question == "",
+_working = select(func.count()).where(
+    _runs.state == State.WORKING, _runs.owner == bindparam("owner")
 )
+_active = _working.where(_runs.hold.is_(None), _runs.question == "")
 
 
 class _Children:
@@ -147,8 +145,10 @@ def at_rest_since(connection: Connection, run_id: int, at: float) -> bool:
     return connection.scalar(select(_runs.id).where(_runs.id == run_id, in_use)) is None
 
 
-def count_working(connection: Connection, owner: str) -> int:
-    return connection.scalar(_count_working, {"owner": owner}) or 0
+def has_active(connection: Connection, owner: str, count: int) -> bool:
+    """Whether at least so many are. The first query reads only an index, and mostly settles it."""
+    found = (connection.scalar(query, {"owner": owner}) or 0 for query in (_working, _active))
+    return all(number >= count for number in found)
 
 
 def interrupted(connection: Connection) -> list[int]:

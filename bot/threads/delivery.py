@@ -13,6 +13,7 @@ from agents.runs import inbox, notices, outbox, steering, store
 from agents.runs.change import Change
 from agents.runs.engine import Engine
 from agents.runs.inbox import Entry, Role
+from agents.runs.lines import Line
 from agents.runs.outbox import Pending
 from agents.runs.run import Run
 from bot.threads import blocks
@@ -92,9 +93,11 @@ class Delivery:
         del self._workers[run_id]
 
     async def _drain(self, run_id: int) -> None:
-        run, pending = await self._engine.database.run(
-            lambda c: (store.load(c, run_id), outbox.pending(c, run_id))
-        )
+        line = Line.NONE if run_id in self._urgent else Line.PEOPLE
+        async with self._engine.lines.turn(line, run_id):
+            run, pending = await self._engine.database.run(
+                lambda c: (store.load(c, run_id), outbox.pending(c, run_id))
+            )
         for item in pending:
             try:
                 await self._deliver(run, item)

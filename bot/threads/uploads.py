@@ -66,7 +66,8 @@ async def _send(slack: Slack, shared: notices.Shared) -> str:
             await asyncio.to_thread(path.open, "rb") as file,
             contextlib.suppress(aiohttp.ClientError, TimeoutError),
         ):
-            async with slack.session.post(place["upload_url"], data=file, timeout=_TIMEOUT) as sent:
+            url = place["upload_url"]
+            async with await slack.transfer("POST", url, data=file, timeout=_TIMEOUT) as sent:
                 if sent.status == 200:
                     return str(place["file_id"])
                 if sent.status < 500 and sent.status != 429:

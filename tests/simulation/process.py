@@ -10,9 +10,10 @@ from slack_bolt.request.async_request import AsyncBoltRequest
 from agents.learning import Learner
 from agents.model.budget import Budget
 from agents.model.caller import Caller
-from agents.runs.database import BATCH, Database, StorageError
+from agents.runs.database import Database, StorageError
 from agents.runs.engine import Engine
 from agents.runs.jobs import Jobs
+from agents.runs.lines import AT_ONCE, Lines
 from agents.runs.scheduler import Scheduler, Worker
 from bot import process, serve
 from bot.wording import Wording
@@ -44,7 +45,7 @@ class SteppedDatabase(Database):
         world = self._world
         if not self._process.alive or world.crashes("before a commit"):
             return
-        batch = [self._units.get() for _ in range(min(BATCH, self._units.qsize()))]
+        batch = self._gather()
         if world.fails("disk", 0.03):
             for unit in batch:
                 unit.error = StorageError("The disk is full.")
@@ -98,6 +99,7 @@ class Process:
         world = self.world
         database, scheduler = SteppedDatabase(self), SteppedScheduler(self)
         engine = Engine(database, scheduler, world.limits)
+        engine.lines = Lines(world.rng.choice((1, AT_ONCE)))
         budget = Budget(database, "model", world.caps, world.limits.parallel_tasks)
         caller = Caller(Model(self), budget, world.rng.choice((2, 64)))
         learner = Learner(engine.database, caller)

@@ -53,7 +53,7 @@ async def _call(
 ) -> AsyncSlackResponse:
     if not token:
         raise SetupError(f"{setting} is not set. Run `taskthread setup`.")
-    async with aiohttp.ClientSession(trust_env=True) as session:
+    async with aiohttp.ClientSession() as session:
         try:
             return await Slack(session, token, url.rstrip("/") + "/").insist(method)
         except SlackRefused as refusal:

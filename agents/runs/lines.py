@@ -1,0 +1,56 @@
+"""Where work waits when there is more than the process can do at once.
+
+The event loop knows no priorities, so a stop would wait behind any backlog in it. Work that comes
+in crowds therefore makes its first query in turn, a few at a time. That query queues behind all
+that is under way, in the database and then in the loop, so new work gets in only as fast as both
+keep up, and the backlog forms here.
+"""
+
+import asyncio
+import heapq
+import itertools
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from enum import IntEnum, auto
+
+AT_ONCE = 12  # more would share commits better, and keep a stop waiting longer
+
+
+class Line(IntEnum):
+    """Each is served only when those above it are empty."""
+
+    NONE = auto()  # stops and steers, which do not wait
+    PEOPLE = auto()  # objectives coming in, and replies going out
+    JOBS = auto()
+    SPARE = auto()  # jobs that their run can go on without
+
+
+class Lines:
+    def __init__(self, at_once: int = AT_ONCE) -> None:
+        self._free = at_once
+        self._waiting: list[tuple[Line, int, int, asyncio.Future[None]]] = []
+        self._numbers = itertools.count()
+
+    @asynccontextmanager
+    async def turn(self, line: Line, run_id: int = 0) -> AsyncIterator[None]:
+        """The oldest run goes first. In order of arrival, all would move in step, and end last."""
+        if line is Line.NONE:
+            yield
+            return
+        admitted = asyncio.get_running_loop().create_future()
+        heapq.heappush(self._waiting, (line, run_id, next(self._numbers), admitted))
+        self._admit()
+        try:
+            await admitted
+            yield
+        finally:
+            if admitted.done() and not admitted.cancelled():
+                self._free += 1
+                self._admit()
+
+    def _admit(self) -> None:
+        while self._waiting and self._free:
+            admitted = heapq.heappop(self._waiting)[-1]
+            if not admitted.cancelled():
+                self._free -= 1
+                admitted.set_result(None)

@@ -1,0 +1,86 @@
+"""More work than the process can do at once."""
+
+import asyncio
+import contextlib
+import gc
+import weakref
+
+from agents.runs.lines import AT_ONCE, Line, Lines
+from bot import garbage, wiring
+from tests.standins.script import Steer, Task
+from tests.world import until
+
+
+async def order_of_turns(arrivals, meanwhile=lambda tasks: None):
+    lines, order = Lines(1), []
+
+    async def take_turn(name, line, run_id):
+        async with lines.turn(line, run_id):
+            order.append(name)
+            await asyncio.sleep(0)
+
+    async with lines.turn(Line.JOBS):
+        tasks = [asyncio.create_task(take_turn(*arrival)) for arrival in arrivals]
+        await asyncio.sleep(0)
+        order.append("|")
+    meanwhile(tasks)
+    await asyncio.wait(tasks)
+    return "".join(order)
+
+
+async def test_a_stop_does_not_wait_and_then_people_and_older_runs_go_first():
+    arrivals = [
+        ("f", Line.SPARE, 1),
+        ("d", Line.JOBS, 3),
+        ("e", Line.JOBS, 3),
+        ("c", Line.JOBS, 2),
+        ("b", Line.PEOPLE, 9),
+        ("a", Line.NONE, 9),
+    ]
+    assert await order_of_turns(arrivals) == "a|bcdef"
+
+
+async def test_who_is_cancelled_while_waiting_or_as_it_is_admitted_keeps_no_place():
+    def cancel_two(tasks):
+        tasks[0].cancel()
+        tasks[1].cancel()
+
+    assert await order_of_turns([(name, Line.JOBS, 1) for name in "abc"], cancel_two) == "|c"
+
+
+async def test_a_run_is_steered_and_stopped_while_no_other_work_gets_a_turn(world, monkeypatch):
+    engines, build = [], wiring.Engine
+    monkeypatch.setattr(wiring, "Engine", lambda *a: engines.append(build(*a)) or engines[0])
+    await world.start()
+    run = await world.under_way()
+    async with contextlib.AsyncExitStack() as turns:
+        for _ in range(AT_ONCE):
+            await turns.enter_async_context(engines[0].lines.turn(Line.JOBS))
+        run.hold("plan")
+        later = world.post([Task("a")], channel="C2")
+        run.steer(Steer())
+        review = await run.working_on("plan", times=2)
+        world.slack.react("octagonal_sign", run.channel, run.ts)
+        await run.says("Stopped")
+        await until(lambda: review.ended and run.script.calls_for("a")[0].ended, "calls are closed")
+        assert not later.replies
+    await later.answered()
+
+
+async def test_cycles_are_collected_once_the_process_is_quiet(monkeypatch):
+    class Knot:
+        def __init__(self):
+            self.other_end = self
+
+    usual, collector = gc.get_threshold(), garbage.Collector()
+    try:
+        garbage.put_off()
+        knots = [weakref.ref(Knot()) for _ in range(2 * garbage.WORTHWHILE)]
+        monkeypatch.setattr(garbage, "QUIET", 0)
+        await collector.check()
+        assert all(knot() for knot in knots)
+        monkeypatch.setattr(garbage, "QUIET", 100)
+        await collector.check()
+        assert not any(knot() for knot in knots)
+    finally:
+        gc.set_threshold(*usual)
