@@ -1,6 +1,7 @@
 """`python -m benchmarks.speed [NAME ...]`: all the measurements, or the named ones."""
 
 import asyncio
+import gc
 import inspect
 import resource
 import sys
@@ -31,5 +32,7 @@ if unknown := set(sys.argv[1:]) - MEASUREMENTS.keys():
     sys.exit(f"There is no {min(unknown)}. Choose from: {' '.join(MEASUREMENTS)}")
 most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
 resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65_536), most_files))
+gc.disable()  # the stand-ins keep every request, and would pause for up to a second to scan them
 for name in sys.argv[1:] or MEASUREMENTS:
     asyncio.run(measure(name))
+    gc.collect()

@@ -1,4 +1,4 @@
-"""Many runs at once, each a chain of three tasks, over 100 channels."""
+"""Many runs at once."""
 
 import asyncio
 import contextlib
@@ -9,56 +9,100 @@ import psutil
 from benchmarks.speed import latency, probes
 from benchmarks.speed.probes import CALL
 from tests import postgres
-from tests.standins.script import Script
+from tests.standins.openai_wire import chat
+from tests.standins.script import Script, Task
 
 UNLIMITED = {"max_model_calls": 10_000, "daily_usd": 10_000}
+CHANNELS = 100
+STOPS = 40
 
 
-async def _load(world, count, copies=1, **settings):
+def _chain():
+    return Script(probes.chain(3), seconds=CALL)
+
+
+def _post(world, scripts):
+    return [world.post(script, channel=f"CL{n % CHANNELS}") for n, script in enumerate(scripts)]
+
+
+async def _load(world, scripts, limit, *, expected, copies=1, earlier=(), **settings):
+    """Other runs are stopped one by one, over the `expected` seconds."""
     world.slack.limits = False
     started = [await probes.warm(world, **UNLIMITED, **settings) for _ in range(copies)]
     processes = [psutil.Process(process.pid) for process in started]
-    bystanders = [await probes.stoppable(world, f"CS{number}") for number in range(20)]
+    for run in _post(world, earlier):
+        await run.answered()
+    bystanders = [await probes.stoppable(world, f"CS{number}") for number in range(STOPS)]
 
     def cpu():
         return sum(sum(process.cpu_times()[:2]) for process in processes)
 
-    async def stop_bystanders():
-        seconds = []
-        for run, call in bystanders:
-            await asyncio.sleep(max(0.4, count / 2_000))
-            seconds.append(await probes.seconds_to_stop(run, call))
-        return seconds
+    async def stop(number, run, call):
+        await asyncio.sleep(expected * number / STOPS)
+        return await probes.seconds_to_stop(run, call)
 
     cpu_before, calls_before, began = cpu(), len(world.openai.calls), time.monotonic()
-    runs = [
-        world.post(Script(probes.chain(3), seconds=CALL), channel=f"CL{n % 100}")
-        for n in range(count)
-    ]
-    stops = asyncio.create_task(stop_bystanders())
+    runs = _post(world, scripts)
+    stops = asyncio.gather(*(stop(n, *bystander) for n, bystander in enumerate(bystanders)))
     peak, waiting = 0, list(reversed(runs))
     while waiting:
         await asyncio.sleep(0.1)
-        assert time.monotonic() - began < 60 + count / 10, f"{len(waiting)} runs are unfinished"
+        assert time.monotonic() - began < 60 + 5 * expected, f"{len(waiting)} runs are unfinished"
         peak = max(peak, sum(process.memory_info().rss for process in processes))
         while waiting and waiting[-1].posts("ANS", 0):
             waiting.pop()
-    seconds = time.monotonic() - began
-    per_call = (cpu() - cpu_before) / (len(world.openai.calls) - calls_before)
+    seconds, calls = time.monotonic() - began, len(world.openai.calls) - calls_before
+    per_call = (cpu() - cpu_before) / calls
     for run in runs:
         run.assert_posted_once()
+    first, *later = await stops
     return (
-        f"{seconds:.1f} s (limit 10 s), {per_call * 1000:.1f} ms of CPU a model call, "
-        f"{peak / 2**20:.0f} MB, p95 stop meanwhile {probes.p95_ms(await stops)}"
+        f"{seconds:.1f} s (limit {limit:g} s), {calls} model calls, {per_call * 1000:.1f} ms of "
+        f"CPU each, {peak / 2**20:.0f} MB; a stop meanwhile: p95 {probes.p95_ms(later)}, worst "
+        f"{max(later) * 1000:.0f} ms, right behind the objectives {first * 1000:.0f} ms"
     )
 
 
+async def _chains(world, count, expected, **options):
+    scripts = [_chain() for _ in range(count)]
+    return await _load(world, scripts, 5 * CALL, expected=expected, **options)
+
+
 async def runs_500(world):
-    return await _load(world, 500)
+    return await _chains(world, 500, 12)
+
+
+async def runs_500_with_memories(world):
+    """Each channel has had two runs, so every recall embeds, searches and finds."""
+    earlier = [probes.chain(3) for _ in range(2 * CHANNELS)]
+    return await _chains(world, 500, 12, earlier=earlier)
 
 
 async def runs_5000(world):
-    return await _load(world, 5_000)
+    return await _chains(world, 5_000, 85)
+
+
+async def _streams(world, count):
+    """Each run's one task writes 500 tokens in 10 s, and each token is an event."""
+
+    def token_by_token(call, reply):
+        if call.label == "long":
+            events = [event for batch in chat(call, reply)[1] for event in batch]
+            token = {**events[1], "choices": [{"index": 0, "delta": {"content": "word "}}]}
+            reply.events = [events[0], *[token] * 500, *events[1:]]
+        return reply
+
+    task = Task("long", seconds=10)
+    scripts = [Script([task], seconds=CALL, interfere=token_by_token) for _ in range(count)]
+    return await _load(world, scripts, 10 + 2 * CALL, expected=14)
+
+
+async def streams_60(world):
+    return await _streams(world, 60)
+
+
+async def streams_500(world):
+    return await _streams(world, 500)
 
 
 async def _on_postgresql(world, measure):
@@ -72,7 +116,9 @@ async def _on_postgresql(world, measure):
 
 async def runs_500_on_two_processes(world):
     """CPU and memory are those of both, and not PostgreSQL's."""
-    return await _on_postgresql(world, lambda url: _load(world, 500, 2, database_url=url))
+    return await _on_postgresql(
+        world, lambda url: _chains(world, 500, 20, copies=2, database_url=url)
+    )
 
 
 async def reactions_on_two_processes(world):

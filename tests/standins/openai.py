@@ -129,6 +129,8 @@ class OpenAI(Server):
             call.tokens_out = min(reply.tokens or len(reply.text) // 4 + 1, cap or 10**9)
             wire = chat if request.path.endswith("completions") else responses
             return await self._write(request, call, reply, *wire(call, reply))
+        except ConnectionResetError:  # the call was cancelled
+            return web.Response()
         finally:
             call.ended = time.monotonic()
 
