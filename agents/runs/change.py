@@ -23,3 +23,6 @@ class Change:
 
     def tells(self, *kinds: type) -> bool:
         return any(kind.__name__ in self.notices for kind in kinds)
+
+    def tells_only(self, *kinds: type) -> bool:
+        return {kind.__name__ for kind in kinds}.issuperset(self.notices)

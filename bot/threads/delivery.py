@@ -30,6 +30,7 @@ log = structlog.get_logger()
 RENDER_IN_THREAD = 4_000  # characters
 LONGEST_WAIT = 15
 _URGENT = (notices.Stopped, notices.Paused)
+_WORK = (notices.Result, notices.Answer)
 _UNRENDERABLE = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"}
 _WHY_NOT = {
     "not_in_channel": "I was removed from the channel. Invite me back",
@@ -46,7 +47,7 @@ class Delivery:
         self._cards = cards
         self._poster = Poster(team)
         self._workers: dict[int, asyncio.Task[None]] = {}
-        self._woken: set[int] = set()
+        self._woken: dict[int, Line] = {}
         self._urgent: set[int] = set()
 
     async def start(self) -> None:
@@ -66,10 +67,10 @@ class Delivery:
             self._urgent.add(change.run_id)
             self._team.slack.hurry(channel_of(change.channel), change.run_id)
         if change.notices:
-            self._wake(change.run_id)
+            self._wake(change.run_id, Line.JOBS if change.tells_only(*_WORK) else Line.PEOPLE)
 
-    def _wake(self, run_id: int) -> None:
-        self._woken.add(run_id)
+    def _wake(self, run_id: int, line: Line = Line.JOBS) -> None:
+        self._woken[run_id] = min(line, self._woken.get(run_id, line))
         if run_id not in self._workers:
             self._workers[run_id] = asyncio.create_task(self._serve(run_id))
 
@@ -78,22 +79,21 @@ class Delivery:
         structlog.contextvars.bind_contextvars(run=run_id)
         seconds = 0.5
         while run_id in self._woken:
-            self._woken.discard(run_id)
+            line = self._woken.pop(run_id)
             try:
-                await self._drain(run_id)
+                await self._drain(run_id, Line.NONE if run_id in self._urgent else line)
             except Exception as error:
                 expected = isinstance(error, SlackUnsure | SlackRefused)
                 log.warning(
                     "delivery will be tried again", error=repr(error), exc_info=not expected
                 )
-                self._woken.add(run_id)
+                self._wake(run_id)
                 await asyncio.sleep(seconds)
                 seconds = min(seconds * 1.5, LONGEST_WAIT)
         self._urgent.discard(run_id)
         del self._workers[run_id]
 
-    async def _drain(self, run_id: int) -> None:
-        line = Line.NONE if run_id in self._urgent else Line.PEOPLE
+    async def _drain(self, run_id: int, line: Line) -> None:
         async with self._engine.lines.turn(line, run_id):
             run, pending = await self._engine.database.run(
                 lambda c: (store.load(c, run_id), outbox.pending(c, run_id))
@@ -172,7 +172,7 @@ class Delivery:
         """Stop the run and tell its owner. Its notices keep, for when someone resumes it."""
         log.warning("cannot post in the thread", error=code)
         await self._engine.change(run.id, steering.stop, patient=True)
-        self._woken.discard(run.id)
+        self._woken.pop(run.id, None)
         attempt = f"undelivered {item.id} {run.resumed_at}"
         entry = Entry(run.channel, attempt, run.id, Role.EVENT, time.time())
         if await self._engine.database.run(partial(inbox.record, entry=entry), patient=True):
