@@ -21,8 +21,8 @@ log = structlog.get_logger()
 
 T = TypeVar("T")
 
-# Units that share a commit, and so its fsync. A stop waits for one such batch at most.
-BATCH = 24
+# Units that share a commit, and so its fsync. A stop in another process waits for such a batch.
+BATCH, BATCH_SECONDS = 24, 0.01
 RETRY_SECONDS = 1
 CLOSE_SECONDS = 2
 LOG_SECONDS = 10
@@ -91,27 +91,18 @@ class Database:
     def _serve(self, connection: Connection, loop: asyncio.AbstractEventLoop) -> None:
         closing = False
         while not closing:
-            batch = self._gather()
-            self._commit(connection, batch)
+            batch = [self._units.get()]
+            self._commit(connection, batch, grow=True)
             if closing := any(unit.work is None for unit in batch):
                 connection.close()
             with contextlib.suppress(RuntimeError):  # the loop has not waited for us
                 loop.call_soon_threadsafe(self._resolve, batch)
 
-    def _gather(self) -> list[_Unit]:
-        """Urgent work shares its commit with no other."""
-        batch = [self._units.get()]
-        while len(batch) < BATCH and not self._units.empty():
-            unit = self._units.get()
-            if unit.rank[0] > batch[0].rank[0]:
-                self._units.put(unit)
-                break
-            batch.append(unit)
-        return batch
-
-    def _commit(self, connection: Connection, batch: list[_Unit], again: bool = False) -> None:
+    def _commit(
+        self, connection: Connection, batch: list[_Unit], *, grow: bool = False, again: bool = False
+    ) -> None:
         try:
-            self._transact(connection, batch)
+            self._transact(connection, batch, grow)
         except Exception as error:
             if len(batch) > 1:
                 for unit in batch:
@@ -123,18 +114,30 @@ class Database:
             else:
                 batch[0].error = self._explain(error)
 
-    def _transact(self, connection: Connection, batch: list[_Unit]) -> None:
+    def _transact(self, connection: Connection, batch: list[_Unit], grow: bool) -> None:
         committing = False
         try:
             with connection.begin():
                 self._backend.begin(connection)
+                due = time.monotonic() + BATCH_SECONDS
                 for unit in batch:
                     unit.result = unit.work(connection) if unit.work else None
+                    if grow and len(batch) < BATCH and time.monotonic() < due:
+                        self._grow(batch)
                 self._backend.seal(connection)
                 committing = True
         except DBAPIError:
             if not (committing and self._backend.committed(connection)):
                 raise
+
+    def _grow(self, batch: list[_Unit]) -> None:
+        """Urgent work joins the batch under way, and no other work may follow it there."""
+        if not self._units.empty():
+            unit = self._units.get()
+            if unit.rank[0] > batch[-1].rank[0]:
+                self._units.put(unit)
+            else:
+                batch.append(unit)
 
     def _explain(self, error: DBAPIError) -> StorageError:
         return StorageError(self._backend.explain(str(error.orig)))

@@ -45,12 +45,13 @@ class SteppedDatabase(Database):
         world = self._world
         if not self._process.alive or world.crashes("before a commit"):
             return
-        batch = self._gather()
+        batch = [self._units.get()]
         if world.fails("disk", 0.03):
+            batch += [self._units.get() for _ in range(self._units.qsize())]
             for unit in batch:
                 unit.error = StorageError("The disk is full.")
         else:
-            self._commit(world.connection, batch)
+            self._commit(world.connection, batch, grow=True)
             world.counts["commits"] += 1
             world.promise.committed()
         if not world.crashes("after a commit"):

@@ -29,6 +29,7 @@ HEARTBEAT_SECONDS = 1
 STALLED_SECONDS = 8
 POLL_SECONDS = 0.25  # Procrastinate can miss a wake-up that comes while it is fetching
 CONCURRENCY = 100_000  # the caller and the sandbox have their own limits; a steer waits for none
+RUNS = 2**28  # a priority has 32 bits
 _notify = text(f"SELECT pg_notify('{CHANNEL}', m) FROM unnest(CAST(:messages AS text[])) AS m")
 
 
@@ -54,7 +55,7 @@ class SharedScheduler(Scheduler):
             kwargs=PROMPTLY,
             min_size=2,
             max_size=4,
-            configure=_hold_no_locks,
+            configure=_configure,
             reconnect_timeout=1,  # or it would back off for minutes; `_doubt_all` refills it
         )
         self._app = procrastinate.App(connector=self._connector)
@@ -97,7 +98,7 @@ class SharedScheduler(Scheduler):
             self._enqueuer.configure_task(
                 "job",
                 queue="download" if job.kind == "attach" else "default",
-                priority=int(job.kind == "review"),
+                priority=-(job.line * RUNS + job.run_id % RUNS),  # the order of `Lines`
                 connection=connection.connection.driver_connection,
             ).defer(job=list(astuple(job)))
         messages: list[dict[str, Any]] = [
@@ -177,9 +178,11 @@ class SharedScheduler(Scheduler):
         await self._connector.pool.check()
 
 
-async def _hold_no_locks(connection: psycopg.AsyncConnection[Any]) -> None:
-    """A process that froze before its COMMIT would keep a job from all the others."""
+async def _configure(connection: psycopg.AsyncConnection[Any]) -> None:
+    # A process that froze before its COMMIT would keep a job from all the others.
     await connection.set_autocommit(True)
+    # A job's first write flushes the record that it was taken. One whose end is lost is stale.
+    await connection.execute("SET synchronous_commit = off")
 
 
 def _is_news(record: logging.LogRecord) -> bool:
