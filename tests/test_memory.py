@@ -6,7 +6,9 @@ import json
 import pytest
 from sqlalchemy import delete
 
+from agents.memory import rows
 from agents.memory.forgetting import forget_channel, forget_run
+from agents.runs import channels
 from agents.runs.tables import runs
 from tests.memory_world import ASKER, FACT, OTHER, refusal, until
 from tests.memory_world import world as world
@@ -103,6 +105,33 @@ async def test_a_process_that_only_recalls_sees_what_another_writes_and_erases(w
     latest = await world.remember(FACT, run=3)
     assert await world.recall() == latest + later
     await writer.close()
+
+
+async def test_a_large_channel_is_loaded_at_start_and_not_again_after_an_erasure(
+    world, monkeypatch
+):
+    monkeypatch.setattr("agents.memory.embedded.LARGE", 10)
+    monkeypatch.setattr("agents.memory.matrix.BLOCK", 4)
+    monkeypatch.setattr(rows, "PAGE", 2)
+    await world.start()
+    await world.database.run(lambda sql: channels.save(sql, channels.Channel("T-A", False)))
+    await world.remember(*[FACT] * 15)
+    kept = (await world.remember(*[OTHER] * 20, f"{FACT} grows", run=2))[-1:]
+    await world.remember(*[FACT] * 15)
+    read, vectors = [], rows.vectors
+
+    def counted(*arguments, **named):
+        page, last = vectors(*arguments, **named)
+        read.extend(page)
+        return page, last
+
+    monkeypatch.setattr(rows, "vectors", counted)
+    await world.start()
+    await until(lambda: asyncio.sleep(0, len(read) == 51))
+    await world.database.run(lambda sql: forget_run(sql, 1))
+    later = await world.remember(FACT, run=3)  # under a serial that an erased one had
+    assert await world.recall() == later + kept
+    assert len(read) == 52
 
 
 @pinecone_only

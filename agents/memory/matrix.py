@@ -15,6 +15,7 @@ _KEY = np.dtype([("id", "i8"), ("run", "i8"), ("created_at", "f8"), ("kind", "U6
 
 class Matrix:
     def __init__(self) -> None:
+        self.size = 0  # bytes
         self._keys = np.empty(0, _KEY)
         self._blocks: list[NDArray[np.float32]] = []
         self._lock = threading.Lock()
@@ -25,13 +26,31 @@ class Matrix:
             if len(self._keys) and keys["id"].min() <= self._keys["id"].max():
                 new = ~np.isin(keys["id"], self._keys["id"])
                 keys, rows = keys[new], rows[new]
+            self.size += rows.nbytes
             if self._blocks and len(self._blocks[-1]) < BLOCK:
                 rows = np.concatenate([self._blocks.pop(), rows])
             self._blocks.append(rows)
             self._keys = np.concatenate([self._keys, keys])
 
-    def holds_any(self, keys: Sequence[Key]) -> bool:
-        return bool(np.isin([key.id for key in keys], self._keys["id"]).any())
+    def drop(self, keys: Sequence[Key]) -> None:
+        with self._lock:
+            self._select(~np.isin(self._keys["id"], [key.id for key in keys]))
+
+    def keep(self, ids: Sequence[int]) -> int:
+        """Drop all others. Returns how many of `ids` it has before the first that it lacks."""
+        wanted = np.array(ids, "i8")
+        with self._lock:
+            self._select(np.isin(self._keys["id"], wanted))
+            return int(np.append(np.isin(wanted, self._keys["id"]), False).argmin())
+
+    def _select(self, kept: NDArray[np.bool]) -> None:
+        if kept.all():
+            return
+        parts = np.split(kept, np.cumsum([len(block) for block in self._blocks[:-1]], dtype=int))
+        pairs = zip(self._blocks, parts, strict=True)
+        self._blocks = [block if part.all() else block[part] for block, part in pairs if part.any()]
+        self._keys = self._keys[kept]
+        self.size = sum(block.nbytes for block in self._blocks)
 
     def nearest(self, search: Search) -> list[list[Hit]]:
         queries, limit = search.queries, search.limit

@@ -13,12 +13,12 @@ from agents.memory.embedders import Embedder
 from agents.memory.health import Health
 from agents.memory.index import Hit, Index, Search, Stamp
 from agents.memory.ranking import FOUND, SKILLS, TOOLS, Shelf
+from agents.memory.rows import NO_RUN
 from agents.memory.writer import Writer
 from agents.runs.database import Database
 
 CANDIDATES = 24  # an index also returns what was deleted or hidden, or is another database's
 CLOSE_SECONDS = 1.5
-NO_RUN = -1
 
 
 class Memory:

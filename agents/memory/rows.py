@@ -8,8 +8,9 @@ from sqlalchemy import Connection, Row, bindparam, func, select, update
 from agents.memory.entries import Kind
 from agents.memory.index import Key, Stamp, Vector
 from agents.memory.tables import generations
-from agents.runs.tables import memories, runs
+from agents.runs.tables import channels, memories, runs
 
+NO_RUN = -1
 PAGE = 512
 TEXT_CHARACTERS = 8000  # no embedder reads further
 
@@ -29,12 +30,13 @@ _FIRST = _UNINDEXED.where(_IN_CHANNEL).limit(1)
 _CHECK = select(*_KEY, *_c["channel", "indexed_as", "title", "likes", "strikes"]).where(
     _AMONG, ~_c.hidden
 )
-_VECTORS = (
-    select(*_KEY, _c.indexed_as, _c.vector, _c.serial)
+_SERIALS = (
+    select(_c.id, _c.serial)
     .where(_IN_CHANNEL, _c.serial > bindparam("after"))
     .order_by(_c.serial)
     .limit(bindparam("limit"))
 )
+_VECTORS = _SERIALS.with_only_columns(*_KEY, _c.indexed_as, _c.vector, _c.serial)
 _other = memories.alias().c
 _SERIAL = (
     select(func.coalesce(func.max(_other.serial), 0))
@@ -115,6 +117,18 @@ def vectors(
     page = sql.execute(_VECTORS, {"channel": channel, "after": after, "limit": PAGE}).all()
     found = {Key(*row[:4]): row.vector for row in page if row.indexed_as == label}
     return found, page[-1].serial if page else None
+
+
+def serials(sql: Connection, channel: str, after: int) -> Sequence[Row[int, int]]:
+    """One page of ids, each with its serial."""
+    return sql.execute(_SERIALS, {"channel": channel, "after": after, "limit": 8 * PAGE}).all()
+
+
+def largest(sql: Connection, least: int) -> list[tuple[str, Stamp]]:
+    """The channels that have stored at least so many vectors, the largest first."""
+    serial = select(func.max(_c.serial)).where(_c.channel == channels.c.id).scalar_subquery()
+    names = sql.scalars(select(channels.c.id).where(serial >= least).order_by(serial.desc())).all()
+    return [(name, survey(sql, name, NO_RUN).stamp) for name in names]
 
 
 def survey(sql: Connection, channel: str, run: int) -> Stock:

@@ -20,11 +20,17 @@ async def _timings(world):
     began = time.monotonic()
     await world.spawn()
     connected = time.monotonic() - began
-    recalls = []
-    for _ in range(21):
-        run = world.post([], channel="C2")
+    runs = []
+
+    async def recall():
+        runs.append(run := world.post([], channel="C2"))
         await run.answered()
-        recalls.append(run.script.calls[0].started - world.slack.posted_at[run.ts])
+        return run.script.calls[0].started - world.slack.posted_at[run.ts]
+
+    at_start, *recalls = [await recall() for _ in range(21)]
+    world.slack.delete("C2", runs[0].ts)
+    await until(lambda: not world.slack.unacknowledged, "the deletion is acknowledged")
+    after_erasure = await recall()
     answers = [
         await probes.seconds_to_answer(world.post(probes.chain(3), channel=f"CN{n}"))
         for n in range(9)
@@ -32,7 +38,8 @@ async def _timings(world):
     await world.kill()
     return (
         f"connected in {connected:.2f} s, 3 tasks in {statistics.median(answers) * 1000:.0f} ms, "
-        f"post to planner with recall {probes.p95_ms(recalls[1:])} (first {recalls[0]:.2f} s)"
+        f"post to planner with recall {probes.p95_ms(recalls)} (straight after the start "
+        f"{at_start:.2f} s, after an erasure {after_erasure:.2f} s)"
     )
 
 
@@ -57,7 +64,7 @@ def _multiply(database):
         array.array("f", (random.gauss() for _ in range(size))).tobytes() for _ in range(999)
     ]
     database.create_function("some_vector", 0, lambda: random.choice(vectors))
-    unique = {"run_id": "n", "thread": "thread || n", "vector": "some_vector()"}
+    unique = {"run_id": "n", "thread": "thread || n", "vector": "some_vector()", "serial": "n"}
     for table, id, where in (
         ("runs", "n", "id = 1"),
         ("tasks", None, "run_id = 1"),

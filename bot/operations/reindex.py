@@ -13,7 +13,8 @@ from sqlalchemy import Connection, func, select, update
 from agents.memory import rows
 from agents.memory.embedders import Embedder
 from agents.memory.index import Index, Refused, Search, Space, Vector
-from agents.memory.memory import NO_RUN, Memory
+from agents.memory.memory import Memory
+from agents.memory.rows import NO_RUN
 from agents.model import server
 from agents.model.errors import ModelError
 from agents.runs.database import Database, StorageError
