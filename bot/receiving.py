@@ -2,7 +2,10 @@
 
 import asyncio
 import contextlib
+import heapq
+import itertools
 import logging
+import re
 from contextlib import AsyncExitStack
 from typing import Any
 
@@ -16,6 +19,30 @@ from handlers.catch_up import CatchUp
 
 HTTP_PATH = "/slack/events"
 HTTP_CATCH_UP_SECONDS = 240
+FRAMES_AT_ONCE, PAUSE_SECONDS = 16, 0.003
+# Only the order depends on this, so a false match does no harm.
+_MAY_STOP = re.compile(r'"(reaction_added|block_actions|slash_commands|thread_ts|message_deleted)"')
+
+
+class Frames(asyncio.Queue[str]):
+    """What the socket has read. The SDK would parse a whole flood before the stop that follows."""
+
+    def _init(self, maxsize: int) -> None:
+        self._queue: list[tuple[bool, int, str]] = []
+        self._numbers = itertools.count()
+        self._taken = 0
+
+    def _put(self, frame: str) -> None:
+        heapq.heappush(self._queue, (not _MAY_STOP.search(frame), next(self._numbers), frame))
+
+    def _get(self) -> str:
+        return heapq.heappop(self._queue)[-1]
+
+    async def get(self) -> str:
+        self._taken = self._taken + 1 if self._queue else 1
+        if self._taken % FRAMES_AT_ONCE == 0:
+            await asyncio.sleep(PAUSE_SECONDS)  # for the socket, and for the database's thread
+        return await super().get()
 
 
 async def by_socket(
@@ -25,7 +52,7 @@ async def by_socket(
     socket = AsyncSocketModeHandler(
         bolt, token, logging.getLogger("slack_sdk"), ping_interval=5
     ).client
-    socket.wss_uri = url
+    socket.wss_uri, socket.message_queue = url, Frames()
 
     async def on_frame(_: object, frame: dict[str, Any], raw: str | None) -> None:
         if frame.get("type") == "hello":

@@ -3,10 +3,12 @@
 import asyncio
 import contextlib
 import gc
+import json
 import weakref
 
 from agents.runs.lines import AT_ONCE, Line, Lines
 from bot import garbage, wiring
+from bot.receiving import Frames
 from tests.standins.script import Steer, Task
 from tests.world import until
 
@@ -84,3 +86,12 @@ async def test_cycles_are_collected_once_the_process_is_quiet(monkeypatch):
         assert not any(knot() for knot in knots)
     finally:
         gc.set_threshold(*usual)
+
+
+async def test_what_may_be_a_stop_is_parsed_before_a_flood_of_objectives():
+    frames = Frames()
+    flood = [json.dumps({"event": {"type": "message", "ts": n}}) for n in range(100)]
+    stops = ['{"event": {"type": "reaction_added"}}', '{"event": {"thread_ts": "1"}}']
+    for frame in (*flood, *stops):
+        await frames.put(frame)
+    assert [await frames.get() for _ in range(102)] == stops + flood
