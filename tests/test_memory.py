@@ -141,7 +141,7 @@ async def test_a_wipe_outlasts_an_outage_and_a_restart_and_spares_what_follows(w
     await world.remember(FACT, channel="T-B", run=2)
     world.pinecone.down = True
     await world.add(OTHER)
-    await world.database.run(lambda sql: forget_channel(sql, "T-A"))
+    await forget_channel(world.database, "T-A")
     await world.warns("unavailable")
     await world.start()
     later = await world.add(FACT, run=3)

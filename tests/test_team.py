@@ -2,7 +2,7 @@
 
 import pytest
 
-from agents.runs import overview
+from agents.runs import paging
 from bot import wording
 from handlers.commands import dispatch
 from tests.private import command, home, home_after, reply_to
@@ -40,7 +40,7 @@ async def test_a_slow_reply_follows_its_acknowledgement(world, slack, monkeypatc
 
 
 async def test_status_and_stop_all_keep_to_their_channel(world, slack, monkeypatch):
-    monkeypatch.setattr(overview, "PAGE", 0)
+    monkeypatch.setattr(paging, "PAGE", 0)
     here = [await world.under_way(text="Here &lt;!here&gt;", user=user) for user in ("U1", "U2")]
     there = await world.under_way(text="There", channel="C2")
     status = await command(world, "status")

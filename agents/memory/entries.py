@@ -4,11 +4,14 @@ import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import chain
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
 
 from agents.model.calls import Json
+from agents.runs.database import Database
+from agents.runs.paging import Rows, in_pages
 from agents.runs.tables import memories, runs
 
 FADED = 3  # strikes
@@ -100,7 +103,9 @@ def listing(
 ) -> list[Recollection]:
     """For people: notes, skills or tools, then at least that many results and answers."""
     standing = latest(connection, channel, [kind for kind in kinds if kind not in FINDINGS])
-    return standing + latest(connection, channel, [k for k in kinds if k in FINDINGS], least)
+    # One kind at a time, which the index has in order.
+    findings = (latest(connection, channel, [kind], least) for kind in kinds if kind in FINDINGS)
+    return standing + _newest_of(chain.from_iterable(findings), least)
 
 
 def named(
@@ -112,16 +117,30 @@ def named(
     return {entry.title: entry for entry in current(map(_entry, rows))}
 
 
-def containing(
-    connection: Connection, channel: str, kinds: Collection[Kind], words: str, limit: int
+async def containing(
+    database: Database, channel: str, kinds: Collection[Kind], words: str, limit: int
 ) -> list[Recollection]:
-    query = _latest.where(
-        *((_c.title + " " + _c.text).icontains(word, autoescape=True) for word in words.split())
-    )
-    rows = connection.execute(query, {"channel": channel, "kinds": kinds, "limit": limit})
-    found = [_entry(row) for row in rows]
-    newest = {e.id for e in latest(connection, channel, [k for k in kinds if k in VERSIONED])}
-    return [entry for entry in found if entry.kind not in VERSIONED or entry.id in newest]
+    both = _c.title + " " + _c.text
+    matching = _shown.where(*(both.icontains(word, autoescape=True) for word in words.split()))
+
+    def matches(connection: Connection, rows: Rows) -> list[Recollection]:
+        query = matching.where(rows).order_by(_c.id.desc()).limit(limit)
+        return [_entry(row) for row in connection.execute(query)]
+
+    found: list[Recollection] = []
+    for kind in kinds:
+        enough = len(found) + limit
+        async for page in in_pages(database, of_kind(channel, kind), _c.id, matches):
+            found += page
+            if len(found) >= enough:
+                break
+    versioned = [kind for kind in kinds if kind in VERSIONED]
+    newest = {entry.id for entry in await database.run(lambda c: latest(c, channel, versioned))}
+    return _newest_of((e for e in found if e.kind not in VERSIONED or e.id in newest), limit)
+
+
+def of_kind(channel: str, kind: Kind) -> Rows:
+    return (_c.channel == channel) & (_c.kind == kind)
 
 
 def has_answer(connection: Connection, run_id: int) -> bool:
@@ -146,6 +165,10 @@ def current(found: Iterable[Recollection]) -> list[Recollection]:
     for entry in found:
         first.setdefault((entry.kind, entry.title) if entry.kind in VERSIONED else entry.id, entry)
     return list(first.values())
+
+
+def _newest_of(found: Iterable[Recollection], most: int) -> list[Recollection]:
+    return sorted(found, key=lambda entry: -entry.id)[:most]
 
 
 def _entry(row: Any) -> Recollection:

@@ -6,20 +6,22 @@ later results and answers could repeat what was erased.
 
 from collections.abc import Collection
 
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from agents.memory import entries, feedback
 from agents.memory.entries import VERSIONED, Kind
 from agents.memory.tables import erasures, generations, votes
 from agents.runs import inbox, store
+from agents.runs.database import Database
 from agents.runs.inbox import Role
+from agents.runs.paging import Rows, in_pages
 from agents.runs.run import Run, SteerState
 from agents.runs.tables import memories, messages, runs
 
 _c = memories.c
 
 
-def erase(connection: Connection, channel: str, which: ColumnElement[bool]) -> int:
+def erase(connection: Connection, channel: str, which: Rows) -> int:
     which = which & (_c.channel == channel)
     keys = select(_c.channel, _c.id, func.coalesce(_c.run_id, 0), _c.created_at, _c.kind)
     names = ["channel", "memory", "run", "created_at", "kind"]
@@ -41,12 +43,24 @@ def forget_run(connection: Connection, run_id: int) -> None:
         connection.execute(delete(votes).where(theirs))
 
 
-def forget_channel(connection: Connection, channel: str) -> int:
-    """How many entries there were."""
-    _silence(connection, runs.c.channel == channel)
-    connection.execute(delete(votes).where(votes.c.channel == channel))
-    connection.execute(insert(erasures), {"channel": channel})
-    return erase(connection, channel, _c.channel == channel)
+async def forget_channel(database: Database, channel: str) -> None:
+    """A page at a time, and then at once whatever has come meanwhile."""
+    last_run = await database.run(lambda c: c.scalar(select(func.max(runs.c.id)))) or 0
+    async for _ in in_pages(database, runs.c.channel == channel, runs.c.created_at, _silence):
+        pass
+    for kind in Kind:
+        rows = entries.of_kind(channel, kind)
+        async for _ in in_pages(database, rows, _c.id, lambda c, page: erase(c, channel, page)):
+            pass
+
+    def finish(connection: Connection) -> None:
+        since = connection.execute(select(runs.c.id, runs.c.channel).where(runs.c.id > last_run))
+        _silence(connection, runs.c.id.in_([run.id for run in since if run.channel == channel]))
+        connection.execute(delete(votes).where(votes.c.channel == channel))
+        connection.execute(insert(erasures), {"channel": channel})
+        erase(connection, channel, _c.channel == channel)
+
+    await database.run(finish)
 
 
 def forget_entry(connection: Connection, channel: str, id: int) -> entries.Recollection | None:
@@ -90,5 +104,5 @@ def forget_message(connection: Connection, channel: str, message: str, thread: s
         erase(connection, channel, _c.id.in_(drawn))
 
 
-def _silence(connection: Connection, which: ColumnElement[bool]) -> None:
+def _silence(connection: Connection, which: Rows) -> None:
     connection.execute(update(runs).where(which, ~runs.c.forgotten).values(forgotten=True))

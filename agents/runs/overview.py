@@ -1,17 +1,16 @@
 """A person's or a channel's runs at a glance. Each query has an index to itself."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal
 
 from sqlalchemy import Connection, func, select, text
 
 from agents.runs.database import Database
+from agents.runs.paging import Rows, in_pages
 from agents.runs.run import LIVE, State
 from agents.runs.tables import days, runs
 
 Whose = Literal["owner", "channel"]
-PAGE = 500  # runs summed in one transaction, since a stop waits behind it
 _runs = runs.c
 
 
@@ -43,28 +42,18 @@ def recent(connection: Connection, owner: str, most: int) -> dict[int, str]:
 
 async def total(database: Database, whose: Whose, name: str, since: float) -> Total:
     """Of the runs that began since then. A dismissed post is no run, though it had a cost."""
-    pages = []
-    after: float | None = since
-    while after is not None:
-        sums, after = await database.run(partial(_page, whose=whose, name=name, after=after))
-        pages.append(sums)
+    these = (_runs[whose] == name) & (_runs.created_at > since)
+    pages = [sums async for sums in in_pages(database, these, _runs.created_at, _sums)]
     return Total(*map(sum, zip(*pages, strict=True)))
 
 
-def _page(
-    connection: Connection, whose: Whose, name: str, after: float
-) -> tuple[list[int], float | None]:
-    """Its sums, and where it ends unless it is the last."""
-    these = [_runs[whose] == name, _runs.created_at > after]
-    ages = select(_runs.created_at).where(*these).order_by(_runs.created_at)
-    if (end := connection.scalar(ages.offset(PAGE).limit(1))) is not None:
-        these.append(_runs.created_at <= end)
+def _sums(connection: Connection, these: Rows) -> list[int]:
     query = select(
         func.count().filter(_runs.state != State.DISMISSED),
         func.sum(_runs.micros),
         func.sum(_runs.tokens),
-    ).where(*these)
-    return [int(number or 0) for number in connection.execute(query).one()], end
+    ).where(these)
+    return [int(number or 0) for number in connection.execute(query).one()]
 
 
 def spent_on(connection: Connection, day: str) -> tuple[int, int]:

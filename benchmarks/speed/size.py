@@ -1,6 +1,7 @@
 """Large databases and large runs."""
 
 import array
+import asyncio
 import contextlib
 import itertools
 import operator
@@ -8,6 +9,7 @@ import random
 import sqlite3
 import statistics
 import time
+from functools import partial
 
 from benchmarks.speed import probes
 from tests.standins.script import Script, Task
@@ -43,8 +45,9 @@ async def _timings(world):
     )
 
 
-async def old_database(world):
-    """With one finished run, and then with 100,000 in one channel, each with a memory."""
+@contextlib.asynccontextmanager
+async def _aging(world):
+    """One finished run within, and afterwards 100,000 in one channel, each with a memory."""
     world.slack.limits = False
     await probes.warm(world)
     path = world.folder / "data" / "taskthread.db"
@@ -52,9 +55,37 @@ async def old_database(world):
         indexed = "SELECT count(vector) = 2 AND (SELECT shown = version FROM runs) FROM memories"
         await until(lambda: database.execute(indexed).fetchone()[0], "the run has come to rest")
         await world.kill()
-        new = await _timings(world)
+        yield
         _multiply(database)
+
+
+async def old_database(world):
+    async with _aging(world):
+        new = await _timings(world)
     return f"new: {new}; {RUNS:,} runs: {await _timings(world)}"
+
+
+async def stalls_on_old_database(world):
+    """The slowest of five stops, while each command works on that channel."""
+    async with _aging(world):
+        pass
+    await probes.warm(world)
+    home = {"type": "app_home_opened", "user": "U1", "channel": "D1", "tab": "home"}
+    actions = {"home tab": partial(world.slack.event, home)}
+    for words in ("status", "usage", "memory", "memory zebra", "forget everything confirm"):
+        actions[words] = partial(world.slack.command, words, "C2")
+    figures = []
+    for name, act in actions.items():
+        bystanders = [await probes.stoppable(world, f"CS{number}") for number in range(5)]
+        act()
+        stops = []
+        for bystander in bystanders:
+            await asyncio.sleep(0.02)
+            stops.append(await probes.seconds_to_stop(*bystander))
+        figures.append(f"{name} {max(stops) * 1000:.0f} ms")
+        await until(lambda: not world.slack.unacknowledged, "the command is acknowledged")
+        await asyncio.sleep(2)
+    return ", ".join(figures)
 
 
 def _multiply(database):
@@ -65,6 +96,7 @@ def _multiply(database):
     ]
     database.create_function("some_vector", 0, lambda: random.choice(vectors))
     unique = {"run_id": "n", "thread": "thread || n", "vector": "some_vector()", "serial": "n"}
+    unique["created_at"] = "created_at - n"
     for table, id, where in (
         ("runs", "n", "id = 1"),
         ("tasks", None, "run_id = 1"),

@@ -91,11 +91,8 @@ class MemoryCommands:
     ) -> tuple[list[Recollection], bool]:
         """Those with the words, then those near in meaning; and whether both could be searched."""
         near = await self._memory.search(channel, query, Shelf(kinds, PAGE))
-        found = await self._database.run(
-            lambda c: (
-                entries.containing(c, channel, kinds, query, MOST_MATCHES) + entries.by_id(c, near)
-            )
-        )
+        found = await entries.containing(self._database, channel, kinds, query, MOST_MATCHES)
+        found += await self._database.run(lambda c: entries.by_id(c, near))
         return entries.current(found), near is not None
 
     async def _remember(self, asked: Asked) -> Json:
@@ -119,7 +116,7 @@ class MemoryCommands:
         if asked.text.casefold().strip("`. ").split() != ["everything", "confirm"]:
             raise Refused(HOW_TO_FORGET)
         channel, author = self._team.me.key(asked.channel), await self._team.name(asked.user)
-        await self._database.run(lambda c: forgetting.forget_channel(c, channel))
+        await forgetting.forget_channel(self._database, channel)
         news = f"{author} erased my memory of this channel: results, answers, skills, tools, notes."
         told = await self._announce(asked, "This channel's memory was erased.", news)
         unsaid = "" if told else " I could not announce that here, so please tell the others."

@@ -1,10 +1,18 @@
 """`/taskthread memory`, `skills`, `tools`, `remember` and `forget`."""
 
+import pytest
+
+from agents.runs import paging
 from tests.learning.ways import TOPIC, WORKED, at_rest, done, offered, save, skill, sql
 from tests.private import reply_to
 from tests.standins.script import Steer, Task
 from tests.standins.slack_rules import shown
 from tests.world import until
+
+
+@pytest.fixture(autouse=True)
+def one_row_to_a_page(monkeypatch):
+    monkeypatch.setattr(paging, "PAGE", 0)
 
 
 async def ask(world, text, **options):
