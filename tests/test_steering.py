@@ -174,7 +174,7 @@ async def test_dollar_caps_are_hard(world, setting, cap):
 
     world.slack.limits = False
     await world.start(**{setting: 0.5})
-    chain = [Task(f"t{n}", needs=(f"t{n - 1}",) * bool(n)) for n in range(20)]
+    chain = [Task(f"t{n}", needs=(f"t{n - 1}",) * bool(n)) for n in range(25)]
     run = world.post(world.script(chain, tokens=4_000))
     await run.says(f"Paused at the {cap} cap")
     before = spent()
