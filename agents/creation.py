@@ -25,7 +25,7 @@ SCHEMA = structured.schema("plan_update", PlanUpdate)
 async def review(
     caller: Caller, toolbox: Toolbox, run: Run, known: Known, limits: Limits
 ) -> PlanUpdate:
-    payer = Payer(run.id, "review", urgent=True, last=run.wrapping)
+    payer = Payer(run.id, "review", urgent=True, last=run.wrapping, steered=run.to_hear)
     tools = [tool.spec for tool in toolbox.offered(run).values()]
     if known.tools and not toolbox.saved:
         known = replace(known, tools=())

@@ -5,21 +5,26 @@ from collections import OrderedDict, deque
 from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager
 
+_Line = OrderedDict[Hashable, deque[asyncio.Future[None]]]
+
 
 class Gate:
-    """Owners take turns, so one with many waiting holds up no other. Urgent ones go first."""
+    """Owners take turns, so one with many waiting holds up no other. Urgent ones go ahead."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, kept: int = 0) -> None:
+        """The `kept` places are only for those who go `first`, even before the urgent."""
         self.size = size
         self.in_use = 0
-        self._usual = size  # places for those who are not urgent
-        self._urgent: OrderedDict[Hashable, deque[asyncio.Future[None]]] = OrderedDict()
-        self._others: OrderedDict[Hashable, deque[asyncio.Future[None]]] = OrderedDict()
+        self._shared = self._usual = size - kept  # places for the urgent, and for the others
+        self._first, self._urgent, self._others = _Line(), _Line(), _Line()
 
     @asynccontextmanager
-    async def turn(self, owner: Hashable, *, urgent: bool = False) -> AsyncIterator[None]:
+    async def turn(
+        self, owner: Hashable, *, urgent: bool = False, first: bool = False
+    ) -> AsyncIterator[None]:
         admitted = asyncio.get_running_loop().create_future()
-        (self._urgent if urgent else self._others).setdefault(owner, deque()).append(admitted)
+        line = self._first if first else self._urgent if urgent else self._others
+        line.setdefault(owner, deque()).append(admitted)
         self._admit()
         try:
             await admitted
@@ -36,11 +41,12 @@ class Gate:
 
     def narrow(self, places: int) -> None:
         """Leave the rest of the gate to the urgent."""
-        self._usual = min(places, self.size)
+        self._usual = min(places, self._shared)
         self._admit()
 
     def _admit(self) -> None:
-        for line, places in ((self._urgent, self.size), (self._others, self._usual)):
+        lines = (self._first, self.size), (self._urgent, self._shared), (self._others, self._usual)
+        for line, places in lines:
             while line and self.in_use < places:
                 owner, waiting = line.popitem(last=False)
                 admitted = waiting.popleft()

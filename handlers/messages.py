@@ -63,7 +63,7 @@ class Messages:
             return
         said = replace(self._said(channel, message), late=late)
         database, in_thread = self._engine.database, said.thread != said.message
-        async with self._engine.lines.turn(Line.NONE if in_thread else Line.PEOPLE):
+        async with self._engine.lines.turn(Line.NONE if in_thread else Line.OPENING):
             known, run_id = await database.run(lambda c: _place(c, said), urgent=in_thread)
         try:
             if known:

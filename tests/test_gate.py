@@ -7,7 +7,7 @@ async def order_of_turns(gate, arrivals, meanwhile=lambda tasks: None):
     order = []
 
     async def take_turn(owner):
-        async with gate.turn(owner, urgent=owner == "!"):
+        async with gate.turn(owner, urgent=owner == "!", first=owner == "1"):
             order.append(owner)
             await asyncio.sleep(0)
 
@@ -21,7 +21,7 @@ async def order_of_turns(gate, arrivals, meanwhile=lambda tasks: None):
 
 
 async def test_owners_take_turns_and_the_urgent_go_first():
-    assert await order_of_turns(Gate(1), "aaaabbc!") == "!abcabaa"
+    assert await order_of_turns(Gate(1), "aaaabbc!1") == "1!abcabaa"
 
 
 async def test_a_hurried_owner_goes_first():

@@ -6,6 +6,8 @@ import gc
 import json
 import weakref
 
+import pytest
+
 from agents.runs.lines import AT_ONCE, Line, Lines
 from bot import garbage, wiring
 from bot.receiving import Frames
@@ -36,7 +38,7 @@ async def test_a_stop_does_not_wait_and_then_people_and_older_runs_go_first():
         ("d", Line.JOBS, 3),
         ("e", Line.JOBS, 3),
         ("c", Line.JOBS, 2),
-        ("b", Line.PEOPLE, 9),
+        ("b", Line.OPENING, 9),
         ("a", Line.NONE, 9),
     ]
     assert await order_of_turns(arrivals) == "a|bcdef"
@@ -50,23 +52,56 @@ async def test_who_is_cancelled_while_waiting_or_as_it_is_admitted_keeps_no_plac
     assert await order_of_turns([(name, Line.JOBS, 1) for name in "abc"], cancel_two) == "|c"
 
 
-async def test_a_run_is_steered_and_stopped_while_no_other_work_gets_a_turn(world, monkeypatch):
+@pytest.fixture
+async def engine(world, monkeypatch):
     engines, build = [], wiring.Engine
     monkeypatch.setattr(wiring, "Engine", lambda *a: engines.append(build(*a)) or engines[0])
     await world.start()
-    run = await world.under_way()
+    return engines[0]
+
+
+@contextlib.asynccontextmanager
+async def no_turns(engine):
     async with contextlib.AsyncExitStack() as turns:
         for _ in range(AT_ONCE):
-            await turns.enter_async_context(engines[0].lines.turn(Line.JOBS))
-        run.hold("plan")
+            await turns.enter_async_context(engine.lines.turn(Line.JOBS))
+        yield
+
+
+async def test_a_run_is_steered_and_stopped_while_no_other_work_gets_a_turn(world, engine):
+    run = await world.under_way()
+    async with no_turns(engine):
         later = world.post([Task("a")], channel="C2")
-        run.steer(Steer())
-        review = await run.working_on("plan", times=2)
+        file = world.slack.attach("notes.txt", b"Notes")
+        run.reply(run.steering(Steer(drop=["b"])), subtype="file_share", files=[file])
+        await run.says("Plan changed")
         world.slack.react("octagonal_sign", run.channel, run.ts)
         await run.says("Stopped")
-        await until(lambda: review.ended and run.script.calls_for("a")[0].ended, "calls are closed")
+        await until(lambda: run.script.calls_for("a")[0].ended, "the call is closed")
         assert not later.replies
     await later.answered()
+
+
+async def test_a_stop_is_answered_though_a_result_waits_for_its_turn(world, engine):
+    run = await world.under_way()
+    async with no_turns(engine):
+        changed = asyncio.Event()
+        engine.watchers.append(lambda change: changed.set())
+        run.release()
+        await changed.wait()
+        world.slack.react("octagonal_sign", run.channel, run.ts)
+        await run.says("Stopped")
+    run.assert_posted_once("a")
+
+
+async def test_a_steer_is_heard_while_other_runs_plans_want_every_model_call(world):
+    world.slack.limits = False
+    await world.start(max_model_calls=32)
+    run = await world.under_way()
+    crowd = [world.post(world.script(held={"plan"}), channel="C2") for _ in range(40)]
+    await until(lambda: sum(bool(other.script.calls) for other in crowd) >= 30, "a full gate")
+    run.steer(Steer(drop=["b"]))
+    await run.says("Plan changed")
 
 
 async def test_cycles_are_collected_once_the_process_is_quiet(monkeypatch):
@@ -86,6 +121,7 @@ async def test_cycles_are_collected_once_the_process_is_quiet(monkeypatch):
         assert not any(knot() for knot in knots)
     finally:
         gc.set_threshold(*usual)
+        gc.unfreeze()
 
 
 async def test_what_may_be_a_stop_is_parsed_before_a_flood_of_objectives():

@@ -262,6 +262,17 @@ async def test_thinking_may_outlast_a_stall_but_not_the_time_out(server):
         await ask(server, Reply(events=events, seconds=60), api=Responses)
 
 
+@pytest.mark.parametrize("path", ["", "/", "/v1/"])
+async def test_a_base_url_may_have_no_path_or_end_in_a_slash(server, path):
+    await server.client.close()
+    server.client = connect("key", server.url + path)
+    if "v1" in path:
+        assert (await ask(server, says("Hello"))).text == "Hello"
+    else:
+        with pytest.raises(errors.NeedsOperator, match="/v1"):
+            await ask(server)
+
+
 async def test_a_server_that_is_gone_costs_nothing(server):
     await server.close()
     usage = Usage()

@@ -25,7 +25,7 @@ class Caller:
     def __init__(self, model: Model, budget: Budget, max_calls: int) -> None:
         self._model = model
         self._budget = budget
-        self._gate = Gate(max_calls)
+        self._gate = Gate(max_calls, kept=max_calls // 32)
         self._widest = max_calls - max_calls // 16  # the rest keeps the planner able to listen
         self._recovery: asyncio.TimerHandle | None = None
         self._set_places(self._widest)
@@ -45,7 +45,7 @@ class Caller:
         while True:
             try:
                 async with (
-                    self._gate.turn(payer.run_id, urgent=urgent),
+                    self._gate.turn(payer.run_id, urgent=urgent, first=urgent and payer.steered),
                     self._budget.call(payer, prompt.request, most, whole=cut_offs > 0) as call,
                 ):
                     return await self._model.complete(prompt.request, call.allowance, call.usage)

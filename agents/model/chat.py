@@ -10,7 +10,7 @@ from agents.model.streaming import Exchange
 
 
 class ChatCompletions(Exchange):
-    path = "chat/completions"
+    path = "/chat/completions"
 
     def __init__(self, request: Request, allowance: int, usage: Usage) -> None:
         super().__init__(request, allowance, usage)

@@ -13,7 +13,7 @@ LEAST_ALLOWANCE = 16  # the API rejects less
 
 
 class Responses(Exchange):
-    path = "responses"
+    path = "/responses"
 
     def __init__(self, request: Request, allowance: int, usage: Usage) -> None:
         super().__init__(request, allowance, usage)

@@ -49,7 +49,8 @@ class ServerModel:
         self.name = name
         self._client = client
         self._api = api
-        self._url = f"{client.base_url}{api.path}"  # the SDK would parse it three times a call
+        # The SDK would parse a relative one three times a call.
+        self._url = str(client.base_url).rstrip("/") + api.path
         self._unsupported: set[str] = set()
         silence = client.timeout.read if isinstance(client.timeout, Timeout) else client.timeout
         self._stall = silence and silence * MID_TEXT

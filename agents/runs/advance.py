@@ -40,7 +40,7 @@ def jobs(run: Run) -> list[Job]:
         delay = GATHER_SECONDS if found and not run.unheard else 0
         found.append(Job(run.id, "review", run.review, delay=OVERDUE if run.to_hear else delay))
     if (attachment := run.pending_attachment) and _is_wanted(run):
-        found.append(Job(run.id, "attach", attachment.number))
+        found.append(Job(run.id, "attach", attachment.number, delay=OVERDUE if run.to_hear else 0))
     if _awaits_recall(run):
         found.append(Job(run.id, "recall", len(run.tasks)))
     if run.learning and not run.unread:

@@ -24,5 +24,5 @@ class Change:
     def tells(self, *kinds: type) -> bool:
         return any(kind.__name__ in self.notices for kind in kinds)
 
-    def tells_only(self, *kinds: type) -> bool:
-        return {kind.__name__ for kind in kinds}.issuperset(self.notices)
+    def tells_only(self, kind: type) -> bool:
+        return set(self.notices) == {kind.__name__}

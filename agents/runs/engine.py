@@ -71,7 +71,7 @@ class Engine:
                 new = steering.hold(new, notices.Hold.DOWNTIME)
             return self._save(connection, old, new)
 
-        async with self.lines.turn(Line.PEOPLE):
+        async with self.lines.turn(Line.OPENING):
             return await self._commit(work)
 
     async def hear(self, run_id: int, said: Said) -> None:
@@ -82,6 +82,7 @@ class Engine:
             provided=lambda connection: inbox.record(connection, entry),
             urgent=True,
         )
+        self.lines.hurry(run_id)  # the planner may need an earlier file first
 
     async def edit(self, run_id: int, said: Said) -> None:
         entry = _entry(said, run_id, Role.STEER)

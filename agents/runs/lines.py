@@ -19,9 +19,9 @@ AT_ONCE = 12  # more would share commits better, and keep a stop waiting longer
 class Line(IntEnum):
     """Each is served only when those above it are empty."""
 
-    NONE = auto()  # stops and steers, which do not wait
-    PEOPLE = auto()  # objectives coming in, and replies going out
-    JOBS = auto()
+    NONE = auto()  # stops, steers and what answers them, which do not wait
+    OPENING = auto()  # objectives and their cards
+    JOBS = auto()  # and the posting of their results
     SPARE = auto()  # jobs that their run can go on without
 
 
@@ -48,9 +48,17 @@ class Lines:
                 self._free += 1
                 self._admit()
 
+    def hurry(self, run_id: int) -> None:
+        """Let in at once whatever waits for this run."""
+        for _, waiter, _, admitted in self._waiting:
+            if waiter == run_id:
+                self._let_in(admitted)
+
     def _admit(self) -> None:
-        while self._waiting and self._free:
-            admitted = heapq.heappop(self._waiting)[-1]
-            if not admitted.cancelled():
-                self._free -= 1
-                admitted.set_result(None)
+        while self._waiting and self._free > 0:
+            self._let_in(heapq.heappop(self._waiting)[-1])
+
+    def _let_in(self, admitted: asyncio.Future[None]) -> None:
+        if not admitted.done():
+            self._free -= 1
+            admitted.set_result(None)

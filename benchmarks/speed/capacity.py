@@ -11,10 +11,10 @@ from benchmarks.speed.probes import CALL
 from tests import postgres
 from tests.standins.openai_wire import chat
 from tests.standins.script import Script, Task
+from tests.world import until
 
 UNLIMITED = {"max_model_calls": 10_000, "daily_usd": 10_000}
 CHANNELS = 100
-STOPS = 40
 
 
 def _chain():
@@ -25,25 +25,31 @@ def _post(world, scripts):
     return [world.post(script, channel=f"CL{n % CHANNELS}") for n, script in enumerate(scripts)]
 
 
-async def _load(world, scripts, limit, *, expected, copies=1, earlier=(), **settings):
-    """Other runs are stopped one by one, over the `expected` seconds."""
+async def _load(world, scripts, limit, *, expected, stops=40, copies=1, earlier=(), **settings):
+    """Other runs are steered and then stopped, one by one, over the `expected` seconds."""
     world.slack.limits = False
-    started = [await probes.warm(world, **UNLIMITED, **settings) for _ in range(copies)]
+    started = [await probes.warm(world, **UNLIMITED | settings) for _ in range(copies)]
     processes = [psutil.Process(process.pid) for process in started]
     for run in _post(world, earlier):
         await run.answered()
-    bystanders = [await probes.stoppable(world, f"CS{number}") for number in range(STOPS)]
+    bystanders = [await probes.stoppable(world, f"CS{number}") for number in range(stops)]
+    steers = []
 
     def cpu():
         return sum(sum(process.cpu_times()[:2]) for process in processes)
 
     async def stop(number, run, call):
-        await asyncio.sleep(expected * number / STOPS)
+        if number:
+            await asyncio.sleep(expected * number / stops)
+            if not waiting:
+                return None  # the rush is over
+            steers.append(await probes.seconds_to_hear(run))
+            await until(lambda: len(run.replies) > 1, "the reply to the steer")
         return await probes.seconds_to_stop(run, call)
 
     cpu_before, calls_before, began = cpu(), len(world.openai.calls), time.monotonic()
     runs = _post(world, scripts)
-    stops = asyncio.gather(*(stop(n, *bystander) for n, bystander in enumerate(bystanders)))
+    stopped = asyncio.gather(*(stop(n, *bystander) for n, bystander in enumerate(bystanders)))
     peak, waiting = 0, list(reversed(runs))
     while waiting:
         await asyncio.sleep(0.1)
@@ -55,11 +61,12 @@ async def _load(world, scripts, limit, *, expected, copies=1, earlier=(), **sett
     per_call = (cpu() - cpu_before) / calls
     for run in runs:
         run.assert_posted_once()
-    first, *later = await stops
+    first, *later = filter(None, await stopped)
     return (
         f"{seconds:.1f} s (limit {limit:g} s), {calls} model calls, {per_call * 1000:.1f} ms of "
         f"CPU each, {peak / 2**20:.0f} MB; a stop meanwhile: p95 {probes.p95_ms(later)}, worst "
-        f"{max(later) * 1000:.0f} ms, right behind the objectives {first * 1000:.0f} ms"
+        f"{max(later) * 1000:.0f} ms, right behind the objectives {first * 1000:.0f} ms; "
+        f"a steer: p95 {probes.p95_ms(steers)}"
     )
 
 
@@ -73,9 +80,16 @@ async def runs_500(world):
 
 
 async def runs_500_with_memories(world):
-    """Each channel has had two runs, so every recall embeds, searches and finds."""
+    """Each channel has had two runs, so every recall embeds and searches."""
     earlier = [probes.chain(3) for _ in range(2 * CHANNELS)]
-    return await _chains(world, 500, 12, earlier=earlier)
+    figures = await _chains(world, 500, 12, earlier=earlier)
+    recalling = sum("<memories>" in call.text for call in world.openai.calls if call.label == "t0")
+    return f"{figures}; {recalling} first tasks recalled something"
+
+
+async def runs_200_with_64_calls(world):
+    """The default limit on calls at once is what they wait for."""
+    return await _chains(world, 200, 40, stops=10, max_model_calls=64)
 
 
 async def runs_5000(world):

@@ -7,7 +7,7 @@ import time
 
 from benchmarks.speed import probes
 from benchmarks.speed.probes import CALL
-from tests.standins.script import Script, Steer, Task
+from tests.standins.script import Script, Task
 from tests.world import until
 
 
@@ -58,8 +58,7 @@ async def reactions(world, **settings):
         run, call = await probes.stoppable(world, f"CR{number}")
         card = (await until(lambda run=run: run.replies))[0]
         replies.append(world.slack.posted_at[card["ts"]] - world.slack.posted_at[run.ts])
-        asked = world.slack.posted_at[run.steer(Steer())]
-        steers.append((await run.working_on("plan", times=2)).started - asked)
+        steers.append(await probes.seconds_to_hear(run))
         await asyncio.sleep(0.2)
         stops.append(await probes.seconds_to_stop(run, call))
     first, steer, stop = map(probes.p95_ms, (replies, steers, stops))

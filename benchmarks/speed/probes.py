@@ -3,7 +3,7 @@
 import statistics
 import time
 
-from tests.standins.script import Script, Task
+from tests.standins.script import Script, Steer, Task
 from tests.world import until
 
 CALL = 2.0  # seconds for one model call
@@ -33,6 +33,11 @@ async def stoppable(world, channel):
     """A run, and its model call that will stay open."""
     run = world.post(Script([Task("slow", seconds=3_600)]), channel=channel, user="U2")
     return run, await run.working_on("slow")
+
+
+async def seconds_to_hear(run):
+    asked = run.slack.posted_at[run.steer(Steer())]
+    return (await run.working_on("plan", times=2)).started - asked
 
 
 async def seconds_to_stop(run, call):

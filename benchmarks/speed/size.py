@@ -1,7 +1,6 @@
 """Large databases and large runs."""
 
 import array
-import asyncio
 import contextlib
 import itertools
 import operator
@@ -66,7 +65,7 @@ async def old_database(world):
 
 
 async def stalls_on_old_database(world):
-    """The slowest of five stops, while each command works on that channel."""
+    """The slowest stop in the 8 s after each command on that channel, of one after another."""
     async with _aging(world):
         pass
     await probes.warm(world)
@@ -76,15 +75,14 @@ async def stalls_on_old_database(world):
         actions[words] = partial(world.slack.command, words, "C2")
     figures = []
     for name, act in actions.items():
-        bystanders = [await probes.stoppable(world, f"CS{number}") for number in range(5)]
+        until_time, stops = time.monotonic() + 8, []
+        bystander = await probes.stoppable(world, "CS")
         act()
-        stops = []
-        for bystander in bystanders:
-            await asyncio.sleep(0.02)
+        while time.monotonic() < until_time:
             stops.append(await probes.seconds_to_stop(*bystander))
+            bystander = await probes.stoppable(world, "CS")
         figures.append(f"{name} {max(stops) * 1000:.0f} ms")
-        await until(lambda: not world.slack.unacknowledged, "the command is acknowledged")
-        await asyncio.sleep(2)
+    assert len(world.slack.private) == len(actions) - 1, "a command took longer than its stops"
     return ", ".join(figures)
 
 

@@ -30,7 +30,6 @@ log = structlog.get_logger()
 RENDER_IN_THREAD = 4_000  # characters
 LONGEST_WAIT = 15
 _URGENT = (notices.Stopped, notices.Paused)
-_WORK = (notices.Result, notices.Answer)
 _UNRENDERABLE = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"}
 _WHY_NOT = {
     "not_in_channel": "I was removed from the channel. Invite me back",
@@ -67,7 +66,10 @@ class Delivery:
             self._urgent.add(change.run_id)
             self._team.slack.hurry(channel_of(change.channel), change.run_id)
         if change.notices:
-            self._wake(change.run_id, Line.JOBS if change.tells_only(*_WORK) else Line.PEOPLE)
+            line = _line(change)
+            if line is Line.NONE and change.run_id in self._workers:
+                self._engine.lines.hurry(change.run_id)
+            self._wake(change.run_id, line)
 
     def _wake(self, run_id: int, line: Line = Line.JOBS) -> None:
         self._woken[run_id] = min(line, self._woken.get(run_id, line))
@@ -81,7 +83,7 @@ class Delivery:
         while run_id in self._woken:
             line = self._woken.pop(run_id)
             try:
-                await self._drain(run_id, Line.NONE if run_id in self._urgent else line)
+                await self._drain(run_id, line)
             except Exception as error:
                 expected = isinstance(error, SlackUnsure | SlackRefused)
                 log.warning(
@@ -189,6 +191,13 @@ class Delivery:
         """For what may have been done already, or no longer matters."""
         with contextlib.suppress(SlackRefused):
             await self._team.slack.call(method, **arguments)
+
+
+def _line(change: Change) -> Line:
+    """Only cards and results come in crowds."""
+    if change.tells(notices.Opened):
+        return Line.OPENING
+    return Line.JOBS if change.tells_only(notices.Result) else Line.NONE
 
 
 def _posted(
