@@ -172,10 +172,13 @@ class Messages:
             return
         said = self._said(channel, message)
         known, run_id = await self._engine.database.run(lambda c: _place(c, said, edit=True))
+        called = _gains_mention(message, before, self._me.user)
+        if known and called and await self._engine.database.run(lambda c: _make_way(c, said)):
+            known = None
         try:
             if known and known.run_id:
                 await self._edited(known.run_id, replace(said, at=at))
-            elif not known and (run_id or _gains_mention(message, before, self._me.user)):
+            elif not known and (run_id or called):
                 await self.take(channel, message)
         except Refused as refusal:
             await self._refuse(channel, replace(said, message=f"{said.message} {at}"), str(refusal))
@@ -224,6 +227,16 @@ def _place(
     if run_id and said.at < store.load(connection, run_id).created_at:
         return Entry(said.channel, said.message, None, Role.EVENT, said.at), None  # only context
     return None, run_id
+
+
+def _make_way(connection: Connection, said: Said) -> bool:
+    """Forget a post that was taken for no objective, so that it can be taken anew."""
+    known = inbox.find(connection, said.channel, said.message)
+    if not known or known.role != Role.OBJECTIVE:
+        return False
+    if dismissed := store.in_thread(connection, said.channel, said.thread) is None:
+        inbox.forget(connection, said.channel, said.message)
+    return dismissed
 
 
 def _gains_mention(message: Json, before: Json | None, me: str) -> bool:

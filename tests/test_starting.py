@@ -52,7 +52,7 @@ async def test_only_posts_meant_for_the_bot_start_a_run(world):
     assert not any(run.replies or run.script.calls for run in ignored)
 
 
-async def test_chatter_is_dismissed_and_not_remembered(world):
+async def test_chatter_is_dismissed_and_not_remembered_until_an_edit_adds_a_mention(world):
     await world.start()
     script = world.script(held={"plan"})
     script.plans({"ignore": True})
@@ -63,6 +63,8 @@ async def test_chatter_is_dismissed_and_not_remembered(world):
     later = world.post(text="When is anyone back?")
     await later.answered()
     assert "lunch" not in later.prompts
+    world.slack.edit("C1", run.ts, f"<@UBOT> plan a lunch {script.mark('OBJ')}")
+    await run.answered()
 
 
 async def test_the_greeting_names_the_mode_and_switches_it(world):

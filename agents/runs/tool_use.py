@@ -20,6 +20,11 @@ def stepped(run: Run, key: str, doing: str, shared: tuple[SharedFile, ...], *, u
     return run.with_tasks(replace(fresh, steps=task.steps + 1))
 
 
+def not_shared(run: Run, path: str) -> Run:
+    """The upload failed, so sharing the same file again must try again."""
+    return replace(run, shared=tuple(other for other in run.shared if other != path))
+
+
 def asked(run: Run, key: str, tool: str, arguments: str, approval: Approval) -> Run:
     """The task's job ends here. Its epoch names the request."""
     task = replace(run.task(key), state=TaskState.ASKING, grant=approval.grant)

@@ -9,7 +9,7 @@ import structlog
 from sqlalchemy import Connection
 
 from agents import context
-from agents.runs import inbox, notices, outbox, steering, store
+from agents.runs import inbox, notices, outbox, steering, store, tool_use
 from agents.runs.change import Change
 from agents.runs.engine import Engine
 from agents.runs.inbox import Entry, Role
@@ -131,6 +131,9 @@ class Delivery:
                     await upload(self._team.slack, self._engine.database, run, item, item.notice)
                 except (SlackRefused, FileNotFoundError) as error:
                     log.warning("a file was not uploaded", error=repr(error))
+                    await self._engine.change(
+                        run.id, partial(tool_use.not_shared, path=item.notice.path), patient=True
+                    )
                     return await self._post(run, item)
             case _:
                 return await self._post(run, item)

@@ -10,7 +10,7 @@ from PIL import Image
 from bot.threads import uploads
 from handlers import attachments
 from tests.standins.openai import Reply
-from tests.standins.script import Task
+from tests.standins.script import Steer, Task
 from tests.standins.slack import BOT_USER
 from tests.tools.test_fetch import Site
 from tests.tools.test_in_slack import LIST, quick, read, share, write  # noqa: F401
@@ -158,6 +158,10 @@ async def test_a_file_host_that_stays_down_does_not_hold_back_the_answer(world):
     run = world.post(sharing("one.txt"))
     await run.answered()
     assert "I could not upload one.txt" in run.text and not uploaded(run)
+    world.slack.contents.faults.clear()
+    run.steer(Steer(add=[Task("again", calls=[share("one.txt")])]))
+    await run.answered()
+    assert uploaded(run) == ["one.txt"]
 
 
 async def test_a_file_for_a_deleted_thread_goes_nowhere(world):
