@@ -2,10 +2,25 @@
 
 import asyncio
 from collections import OrderedDict, deque
-from collections.abc import AsyncIterator, Hashable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Hashable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
-_Line = OrderedDict[Hashable, deque[asyncio.Future[None]]]
+Admission = asyncio.Future[None]
+_Line = OrderedDict[Hashable, deque[Admission]]
+
+
+@asynccontextmanager
+async def place(
+    join: Callable[[Admission], None], leave: Callable[[], None]
+) -> AsyncIterator[None]:
+    """Wait to be admitted. Who was, even while being cancelled, leaves."""
+    join(admitted := asyncio.get_running_loop().create_future())
+    try:
+        await admitted
+        yield
+    finally:
+        if admitted.done() and not admitted.cancelled():
+            leave()
 
 
 class Gate:
@@ -18,21 +33,16 @@ class Gate:
         self._shared = self._usual = size - kept  # places for the urgent, and for the others
         self._first, self._urgent, self._others = _Line(), _Line(), _Line()
 
-    @asynccontextmanager
-    async def turn(
+    def turn(
         self, owner: Hashable, *, urgent: bool = False, first: bool = False
-    ) -> AsyncIterator[None]:
-        admitted = asyncio.get_running_loop().create_future()
+    ) -> AbstractAsyncContextManager[None]:
         line = self._first if first else self._urgent if urgent else self._others
-        line.setdefault(owner, deque()).append(admitted)
-        self._admit()
-        try:
-            await admitted
-            yield
-        finally:
-            if admitted.done() and not admitted.cancelled():
-                self.in_use -= 1
-                self._admit()
+
+        def join(admitted: Admission) -> None:
+            line.setdefault(owner, deque()).append(admitted)
+            self._admit()
+
+        return place(join, self._leave)
 
     def hurry(self, owner: Hashable) -> None:
         if waiting := self._others.pop(owner, None):
@@ -42,6 +52,10 @@ class Gate:
     def narrow(self, places: int) -> None:
         """Leave the rest of the gate to the urgent."""
         self._usual = min(places, self._shared)
+        self._admit()
+
+    def _leave(self) -> None:
+        self.in_use -= 1
         self._admit()
 
     def _admit(self) -> None:

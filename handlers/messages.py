@@ -69,7 +69,7 @@ class Messages:
             if known:
                 if known.run_id and known.digest != said.digest:
                     at = float(message.get("edited", message)["ts"])
-                    await self._edited(known.run_id, replace(said, at=at))
+                    await self._edited(channel, message, known.run_id, replace(said, at=at))
             elif aside:
                 return
             elif run_id:
@@ -172,22 +172,22 @@ class Messages:
             return
         said = self._said(channel, message)
         known, run_id = await self._engine.database.run(lambda c: _place(c, said, edit=True))
-        called = _gains_mention(message, before, self._me.user)
-        if known and called and await self._engine.database.run(lambda c: _make_way(c, said)):
-            known = None
         try:
             if known and known.run_id:
-                await self._edited(known.run_id, replace(said, at=at))
-            elif not known and (run_id or called):
+                await self._edited(channel, message, known.run_id, replace(said, at=at))
+            elif not known and (run_id or _gains_mention(message, before, self._me.user)):
                 await self.take(channel, message)
         except Refused as refusal:
             await self._refuse(channel, replace(said, message=f"{said.message} {at}"), str(refusal))
 
-    async def _edited(self, run_id: int, said: Said) -> None:
+    async def _edited(self, channel: str, message: Json, run_id: int, said: Said) -> None:
         if text.is_aside(said.text, self._me.user):
             await self._engine.change(run_id, lambda run: steering.withdraw(run, said.message))
-        else:
-            await self._engine.edit(run_id, await self._from_member(said))
+            return
+        await self._engine.edit(run_id, await self._from_member(said))
+        mentioned = text.mentions(said.text, self._me.user)
+        if mentioned and await self._engine.database.run(lambda c: _make_way(c, said)):
+            await self._objective(channel, message, said, shared=False)
 
     async def _from_member(self, said: Said) -> Said:
         await self._team.require_member(said.author)

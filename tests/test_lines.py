@@ -82,13 +82,14 @@ async def test_a_run_is_steered_and_stopped_while_no_other_work_gets_a_turn(worl
     await later.answered()
 
 
-async def test_a_stop_is_answered_though_a_result_waits_for_its_turn(world, engine):
+async def test_a_stop_is_answered_though_a_result_waits_its_turn_and_slack_fails(world, engine):
     run = await world.under_way()
     async with no_turns(engine):
         changed = asyncio.Event()
         engine.watchers.append(lambda change: changed.set())
         run.release()
         await changed.wait()
+        world.slack.faults["chat.postMessage"].append("500")
         world.slack.react("octagonal_sign", run.channel, run.ts)
         await run.says("Stopped")
     run.assert_posted_once("a")

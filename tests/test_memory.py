@@ -7,6 +7,7 @@ import pytest
 from sqlalchemy import delete
 
 from agents.memory import rows
+from agents.memory.batching import Batcher
 from agents.memory.forgetting import forget_channel, forget_run
 from agents.runs import channels
 from agents.runs.tables import runs
@@ -72,6 +73,21 @@ async def test_a_change_of_model_rebuilds_and_never_mixes(world):
     await world.recalls(ids[:1])
     await world.start("text-embedding-3-small")  # another dimension too
     await world.recalls(ids[:1])
+
+
+async def test_no_embedding_call_waits_for_another_to_end():
+    class Slow:
+        everyone = asyncio.Barrier(6)
+
+        async def embed(self, texts):
+            await self.everyone.wait()
+            return texts
+
+    batcher, asked = Batcher(Slow(), timeout=60), []
+    for number in range(6):
+        await until(lambda n=number: asyncio.sleep(0, Slow.everyone.n_waiting == n))
+        asked += [asyncio.create_task(batcher.embed([f"{number}{part}"])) for part in "ab"]
+    assert await asyncio.gather(*asked) == [[f"{n}{part}"] for n in range(6) for part in "ab"]
 
 
 async def test_a_change_of_store_rebuilds(world):

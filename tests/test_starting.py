@@ -1,5 +1,6 @@
 """Which posts start a run, and what its thread then holds."""
 
+import contextlib
 import re
 
 import pytest
@@ -52,7 +53,7 @@ async def test_only_posts_meant_for_the_bot_start_a_run(world):
     assert not any(run.replies or run.script.calls for run in ignored)
 
 
-async def test_chatter_is_dismissed_and_not_remembered_until_an_edit_adds_a_mention(world):
+async def test_chatter_is_dismissed_and_not_remembered(world):
     await world.start()
     script = world.script(held={"plan"})
     script.plans({"ignore": True})
@@ -63,8 +64,28 @@ async def test_chatter_is_dismissed_and_not_remembered_until_an_edit_adds_a_ment
     later = world.post(text="When is anyone back?")
     await later.answered()
     assert "lunch" not in later.prompts
-    world.slack.edit("C1", run.ts, f"<@UBOT> plan a lunch {script.mark('OBJ')}")
+
+
+@pytest.mark.parametrize("missed", [False, True])
+async def test_a_mention_edited_into_a_dismissed_post_starts_a_run(world, missed):
+    await world.start()
+    script = world.script([Task("a", held=True)])
+    script.plans({"ignore": True})
+    run = world.post(script, "back from lunch soon")
+    original = dict(world.slack.channels["C1"][run.ts])
+    await run.working_on("plan")
+    await world.settle()
+    await until(lambda: not run.replies, "the card is removed")
+    with world.slack.withholding() if missed else contextlib.nullcontext():
+        world.slack.edit("C1", run.ts, f"<@UBOT> plan a picnic {script.mark('OBJ')}")
+    if missed:
+        await world.restart()
+    await run.working_on("a")
+    world.slack.announce("C1", original)
+    await world.settle()
+    run.release()
     await run.answered()
+    assert "picnic" in script.calls[-1].text and "lunch" not in script.calls[-1].text
 
 
 async def test_the_greeting_names_the_mode_and_switches_it(world):

@@ -9,7 +9,6 @@ from agents.memory.embedders import Embedder
 from agents.memory.index import Vector
 
 GATHER_SECONDS = 0.05  # a request waits for company, but only if another call is under way
-CALLS = 4  # at once
 TEXTS = 256
 
 
@@ -19,7 +18,6 @@ class Batcher:
         self._timeout = timeout
         self._waiting: deque[tuple[Sequence[str], asyncio.Future[list[Vector]]]] = deque()
         self._calls: set[asyncio.Task[None]] = set()
-        self._places = asyncio.Semaphore(CALLS)
 
     async def embed(self, texts: Sequence[str]) -> list[Vector]:
         future: asyncio.Future[list[Vector]] = asyncio.get_running_loop().create_future()
@@ -40,10 +38,6 @@ class Batcher:
 
     async def _call(self, delay: float) -> None:
         await asyncio.sleep(delay)
-        async with self._places:
-            await self._serve()
-
-    async def _serve(self) -> None:
         batch = self._take()
         if self._waiting:
             self._begin(0)

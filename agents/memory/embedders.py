@@ -6,6 +6,7 @@ import math
 import struct
 from array import array
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, Protocol, Self
@@ -109,6 +110,7 @@ class LocalEmbedder:
 
     def __init__(self, model: "TextEmbedding") -> None:
         self._model = model
+        self._threads = ThreadPoolExecutor(4)  # or a crowd of recalls would fill the shared pool
 
     @classmethod
     async def load(cls) -> Self:
@@ -149,7 +151,9 @@ class LocalEmbedder:
     async def embed(self, texts: Sequence[str]) -> list[Vector]:
         # One at a time: a batch is padded to its longest text, and quantized as a whole.
         vectors = self._model.embed([_clip(text, TEXT_BYTES) for text in texts], batch_size=1)
-        return await asyncio.to_thread(lambda: [v.astype("<f4").tobytes() for v in vectors])
+        return await asyncio.get_running_loop().run_in_executor(
+            self._threads, lambda: [v.astype("<f4").tobytes() for v in vectors]
+        )
 
 
 def _clip(text: str, size: int) -> str:

@@ -23,7 +23,7 @@ class Job:
 
     @property
     def line(self) -> Line:
-        if self.delay == OVERDUE:
+        if self.delay == OVERDUE or self.kind == "attach":  # a steer waits for the run's files
             return Line.NONE
         return Line.SPARE if self.delay or self.kind == "skills" else Line.JOBS
 
@@ -40,7 +40,7 @@ def jobs(run: Run) -> list[Job]:
         delay = GATHER_SECONDS if found and not run.unheard else 0
         found.append(Job(run.id, "review", run.review, delay=OVERDUE if run.to_hear else delay))
     if (attachment := run.pending_attachment) and _is_wanted(run):
-        found.append(Job(run.id, "attach", attachment.number, delay=OVERDUE if run.to_hear else 0))
+        found.append(Job(run.id, "attach", attachment.number))
     if _awaits_recall(run):
         found.append(Job(run.id, "recall", len(run.tasks)))
     if run.learning and not run.unread:

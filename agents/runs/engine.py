@@ -82,7 +82,6 @@ class Engine:
             provided=lambda connection: inbox.record(connection, entry),
             urgent=True,
         )
-        self.lines.hurry(run_id)  # the planner may need an earlier file first
 
     async def edit(self, run_id: int, said: Said) -> None:
         entry = _entry(said, run_id, Role.STEER)

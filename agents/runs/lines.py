@@ -6,12 +6,12 @@ that is under way, in the database and then in the loop, so new work gets in onl
 keep up, and the backlog forms here.
 """
 
-import asyncio
 import heapq
 import itertools
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, nullcontext
 from enum import IntEnum, auto
+
+from agents.gate import Admission, place
 
 AT_ONCE = 12  # more would share commits better, and keep a stop waiting longer
 
@@ -28,25 +28,17 @@ class Line(IntEnum):
 class Lines:
     def __init__(self, at_once: int = AT_ONCE) -> None:
         self._free = at_once
-        self._waiting: list[tuple[Line, int, int, asyncio.Future[None]]] = []
+        self._waiting: list[tuple[Line, int, int, Admission]] = []
         self._numbers = itertools.count()
 
-    @asynccontextmanager
-    async def turn(self, line: Line, run_id: int = 0) -> AsyncIterator[None]:
+    def turn(self, line: Line, run_id: int = 0) -> AbstractAsyncContextManager[None]:
         """The oldest run goes first. In order of arrival, all would move in step, and end last."""
-        if line is Line.NONE:
-            yield
-            return
-        admitted = asyncio.get_running_loop().create_future()
-        heapq.heappush(self._waiting, (line, run_id, next(self._numbers), admitted))
-        self._admit()
-        try:
-            await admitted
-            yield
-        finally:
-            if admitted.done() and not admitted.cancelled():
-                self._free += 1
-                self._admit()
+
+        def join(admitted: Admission) -> None:
+            heapq.heappush(self._waiting, (line, run_id, next(self._numbers), admitted))
+            self._admit()
+
+        return nullcontext() if line is Line.NONE else place(join, self._leave)
 
     def hurry(self, run_id: int) -> None:
         """Let in at once whatever waits for this run."""
@@ -54,11 +46,15 @@ class Lines:
             if waiter == run_id:
                 self._let_in(admitted)
 
+    def _leave(self) -> None:
+        self._free += 1
+        self._admit()
+
     def _admit(self) -> None:
         while self._waiting and self._free > 0:
             self._let_in(heapq.heappop(self._waiting)[-1])
 
-    def _let_in(self, admitted: asyncio.Future[None]) -> None:
+    def _let_in(self, admitted: Admission) -> None:
         if not admitted.done():
             self._free -= 1
             admitted.set_result(None)

@@ -89,7 +89,7 @@ class Delivery:
                 log.warning(
                     "delivery will be tried again", error=repr(error), exc_info=not expected
                 )
-                self._wake(run_id)
+                self._wake(run_id, line)
                 await asyncio.sleep(seconds)
                 seconds = min(seconds * 1.5, LONGEST_WAIT)
         self._urgent.discard(run_id)
@@ -131,10 +131,10 @@ class Delivery:
                     await upload(self._team.slack, self._engine.database, run, item, item.notice)
                 except (SlackRefused, FileNotFoundError) as error:
                     log.warning("a file was not uploaded", error=repr(error))
-                    await self._engine.change(
-                        run.id, partial(tool_use.not_shared, path=item.notice.path), patient=True
-                    )
-                    return await self._post(run, item)
+                    await self._post(run, item)  # until that works, the upload is tried again
+                    failed = partial(tool_use.not_shared, path=item.notice.path)
+                    await self._engine.change(run.id, failed, patient=True)
+                    return None
             case _:
                 return await self._post(run, item)
         await self._engine.database.run(partial(outbox.delivered, notice_id=item.id), patient=True)
