@@ -36,7 +36,7 @@ async def review(
         system = prompts.system("planner", tools, room)
         brief = Message("user", _brief(run, known, limits, room), images=pictures)
         if room < prompts.IMAGE_ROOM:
-            brief = prompts.without_images(brief)
+            brief = brief.without_images(prompts.NO_ROOM)
         return Request((system, brief, *correction), schema=SCHEMA)
 
     for _ in range(ATTEMPTS):

@@ -22,7 +22,7 @@ def fitted(steps: list[Step], room: int) -> Iterator[Message]:
             text = _CLOSING_TAG.sub(r"<\\/", prompts.clip(message.text, own))
             message = replace(message, text=f"<tool_output>\n{text}\n</tool_output>")
             fits = room >= prompts.IMAGE_ROOM * (1 if age <= RECENT else 5)
-            yield message if fits else prompts.without_images(message)
+            yield message if fits else message.without_images(prompts.NO_ROOM)
         else:
             calls = tuple(_clipped(call, own) for call in message.tool_calls)
             yield replace(message, text=prompts.clip(message.text, own), tool_calls=calls)

@@ -2,12 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 
 import structlog
 
+from agents.background import Background
 from agents.runs import channels, inbox, notices, outcomes, store
 from agents.runs.change import Change
 from agents.runs.database import StorageError
@@ -44,19 +45,17 @@ class CatchUp:
         self._wanted = asyncio.Event()
         self._behind = True
         self._began = 0.0  # the round under way
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks = Background()
         self._read: set[tuple[str, str]] = set()  # threads, in this round
 
     async def start(self, first_start: float, leads: Callable[[], bool]) -> None:
         self._first_start, self._leads = first_start, leads
         await self._look_up_listened()
         self._engine.watchers.append(self._watch)
-        self._spawn(self._serve())
+        self._tasks.start(self._serve())
 
     async def close(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._tasks.close()
 
     def request(self) -> None:
         """Something may have been missed."""
@@ -200,7 +199,7 @@ class CatchUp:
         if change.unread and change.tells(notices.Opened) and self._leads():
             channel = channel_of(change.channel)
             self._read.add((channel, change.thread))
-            self._spawn(_until_done(partial(self._thread, channel, change.thread, 0)))
+            self._tasks.start(_until_done(partial(self._thread, channel, change.thread, 0)))
 
     async def _look_up_listened(self) -> None:
         """Another process may have listened while this one did not."""
@@ -212,11 +211,6 @@ class CatchUp:
     async def _listened(self, at: float) -> None:
         await self._engine.database.run(lambda c: channels.set_moment(c, "listened", at))
         self._listened_at = at
-
-    def _spawn(self, work: Coroutine[None, None, None]) -> None:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
 
 
 async def _until_done(work: Callable[[], Awaitable[None]]) -> None:

@@ -234,9 +234,7 @@ def _make_way(connection: Connection, said: Said) -> bool:
     known = inbox.find(connection, said.channel, said.message)
     if not known or known.role != Role.OBJECTIVE:
         return False
-    if dismissed := store.in_thread(connection, said.channel, said.thread) is None:
-        inbox.forget(connection, said.channel, said.message)
-    return dismissed
+    return inbox.make_way(connection, said.channel, said.thread, said.message)
 
 
 def _gains_mention(message: Json, before: Json | None, me: str) -> bool:

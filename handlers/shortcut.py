@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection
 
-from agents.runs import inbox, store
+from agents.runs import inbox
 from agents.runs.engine import Engine
 from agents.runs.run import Refused
 from agents.runs.steering import Said
@@ -42,8 +42,7 @@ async def run_as_objective(team: Team, engine: Engine, reactions: Reactions, bod
 
     def make_way(connection: Connection) -> None:
         """It may have been taken for no objective, or refused, when it was posted."""
-        if store.in_thread(connection, key, root) is None:
-            inbox.forget(connection, key, ts)
+        if inbox.make_way(connection, key, root, ts):
             for entry in reactions.standing(channel, thread, at):
                 inbox.record(connection, entry)
 

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Sequence
 from itertools import islice
 
+from agents.background import Background
 from agents.memory.embedders import Embedder
 from agents.memory.index import Vector
 
@@ -17,30 +18,23 @@ class Batcher:
         self._embedder = embedder
         self._timeout = timeout
         self._waiting: deque[tuple[Sequence[str], asyncio.Future[list[Vector]]]] = deque()
-        self._calls: set[asyncio.Task[None]] = set()
+        self._calls = Background()
 
     async def embed(self, texts: Sequence[str]) -> list[Vector]:
         future: asyncio.Future[list[Vector]] = asyncio.get_running_loop().create_future()
         if not self._waiting:
-            self._begin(GATHER_SECONDS if self._calls else 0)
+            self._calls.start(self._call(GATHER_SECONDS if self._calls.busy else 0))
         self._waiting.append((texts, future))
         return await future
 
     async def close(self) -> None:
-        for call in self._calls:
-            call.cancel()
-        await asyncio.gather(*self._calls, return_exceptions=True)
-
-    def _begin(self, delay: float) -> None:
-        call = asyncio.create_task(self._call(delay))
-        self._calls.add(call)
-        call.add_done_callback(self._calls.discard)
+        await self._calls.close()
 
     async def _call(self, delay: float) -> None:
         await asyncio.sleep(delay)
         batch = self._take()
         if self._waiting:
-            self._begin(0)
+            self._calls.start(self._call(0))
         if not batch:
             return
         try:

@@ -3,11 +3,12 @@
 import asyncio
 import contextlib
 import importlib
-from collections.abc import Coroutine, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
+from agents.background import Background
 from agents.memory import rows
 from agents.memory.index import FLOAT_BYTES, Hit, Key, Search, Space, Stamp, Vector
 from agents.runs.database import Database, StorageError
@@ -35,13 +36,13 @@ class EmbeddedIndex:
         self._database = database
         self._cache_bytes = cache_bytes
         self._cache: dict[tuple[Space, str], _Cached] = {}  # least recently searched first
-        self._loads: set[asyncio.Task[None]] = set()
+        self._loads = Background()
 
     async def open(self, model: str, dimension: int) -> Space:
         await asyncio.to_thread(importlib.import_module, "agents.memory.matrix")  # NumPy is slow
         space = Space("embedded", model, dimension)
         if not self._cache:
-            self._spawn(self._warm(space))
+            self._loads.start(self._warm(space))
         return space
 
     async def add(self, space: Space, channel: str, vectors: dict[Key, Vector]) -> None:
@@ -62,9 +63,7 @@ class EmbeddedIndex:
 
     async def close(self) -> None:
         self._cache.clear()
-        for load in self._loads:
-            load.cancel()
-        await asyncio.gather(*self._loads, return_exceptions=True)
+        await self._loads.close()
 
     async def _warm(self, space: Space) -> None:
         """Load the largest channels that fit, before a run asks."""
@@ -82,15 +81,9 @@ class EmbeddedIndex:
         self._cache[space, channel] = cached
         while cached.stamp < stamp:
             if not cached.loading or cached.loading.done():
-                cached.loading = self._spawn(self._load(space, channel, cached, stamp))
+                cached.loading = self._loads.start(self._load(space, channel, cached, stamp))
             await asyncio.shield(cached.loading)  # if this search gives up, the next one gains
         return cached.matrix
-
-    def _spawn(self, load: Coroutine[None, None, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(load)
-        self._loads.add(task)
-        task.add_done_callback(self._loads.discard)
-        return task
 
     async def _load(self, space: Space, channel: str, cached: _Cached, stamp: Stamp) -> None:
         """A page at a time, so that other work gets the database in between."""

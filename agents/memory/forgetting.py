@@ -21,16 +21,15 @@ from agents.runs.tables import memories, messages, runs
 _c = memories.c
 
 
-def erase(connection: Connection, channel: str, which: Rows) -> int:
+def erase(connection: Connection, channel: str, which: Rows) -> None:
     which = which & (_c.channel == channel)
     keys = select(_c.channel, _c.id, func.coalesce(_c.run_id, 0), _c.created_at, _c.kind)
     names = ["channel", "memory", "run", "created_at", "kind"]
     connection.execute(insert(erasures).from_select(names, keys.where(which)))
-    if count := connection.execute(delete(memories).where(which)).rowcount:
+    if connection.execute(delete(memories).where(which)).rowcount:
         ours = update(generations).where(generations.c.channel == channel)
         if not connection.execute(ours.values(number=generations.c.number + 1)).rowcount:
             connection.execute(insert(generations), {"channel": channel, "number": 1})
-    return count
 
 
 def forget_run(connection: Connection, run_id: int) -> None:

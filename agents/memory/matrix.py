@@ -15,10 +15,14 @@ _KEY = np.dtype([("id", "i8"), ("run", "i8"), ("created_at", "f8"), ("kind", "U6
 
 class Matrix:
     def __init__(self) -> None:
-        self.size = 0  # bytes
         self._keys = np.empty(0, _KEY)
         self._blocks: list[NDArray[np.float32]] = []
         self._lock = threading.Lock()
+
+    @property
+    def size(self) -> int:
+        """Bytes. It takes no lock, so the event loop may ask."""
+        return sum(block.nbytes for block in self._blocks)
 
     def add(self, vectors: dict[Key, Vector]) -> None:
         keys, rows = np.array(list(vectors), _KEY), _unit(list(vectors.values()))
@@ -26,7 +30,6 @@ class Matrix:
             if len(self._keys) and keys["id"].min() <= self._keys["id"].max():
                 new = ~np.isin(keys["id"], self._keys["id"])
                 keys, rows = keys[new], rows[new]
-            self.size += rows.nbytes
             if self._blocks and len(self._blocks[-1]) < BLOCK:
                 rows = np.concatenate([self._blocks.pop(), rows])
             self._blocks.append(rows)
@@ -50,7 +53,6 @@ class Matrix:
         pairs = zip(self._blocks, parts, strict=True)
         self._blocks = [block if part.all() else block[part] for block, part in pairs if part.any()]
         self._keys = self._keys[kept]
-        self.size = sum(block.nbytes for block in self._blocks)
 
     def nearest(self, search: Search) -> list[list[Hit]]:
         queries, limit = search.queries, search.limit

@@ -1,7 +1,7 @@
 """A model call, in words that belong to no one API."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Protocol
 
@@ -35,6 +35,10 @@ class Message:
     images: tuple[str, ...] = ()  # data URLs, on a user or tool message
     reasoning: tuple[Json, ...] = ()  # opaque items that the Responses API wants back
     citations: tuple[str, ...] = ()  # URLs that the hosted search returned, by the server's word
+
+    def without_images(self, why: str) -> "Message":
+        """The model is told, or it would describe an image that it cannot see."""
+        return replace(self, text=f"{self.text}\n{why}", images=()) if self.images else self
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,8 @@ class ServerModel:
                     raise
                 unsupported.add(error.feature)
                 if error.feature == "images":
-                    request = replace(request, messages=tuple(map(_no_images, request.messages)))
+                    plain = (message.without_images(NO_IMAGES) for message in request.messages)
+                    request = replace(request, messages=tuple(plain))
             else:
                 self._unsupported |= unsupported - {"images"}  # one bad image condemns no others
                 return reply
@@ -100,9 +101,3 @@ class ServerModel:
         if reply is None:
             raise Unavailable("The model's reply broke off before its end.")
         return tidy(reply, structured=exchange.request.schema is not None)
-
-
-def _no_images(message: Message) -> Message:
-    if not message.images:
-        return message
-    return replace(message, text=f"{message.text}\n{NO_IMAGES}", images=())

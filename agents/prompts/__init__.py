@@ -5,7 +5,6 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import PurePath
@@ -15,6 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from agents.model.calls import Message, ToolSpec
 
 IMAGE_ROOM = 2_000  # with less room than this, a prompt gives up its images
+NO_ROOM = "[Images are left out, for room.]"
 _OUR_CLOSING_TAG = re.compile(
     r"</(?=\s*(objective|thread|memory|memories|answer|recent_answers|tasks?|result|steers?|"
     r"question|note|needs|refused|instruction|files|notes|skills?|tools|calls?|output)\s*>)",
@@ -33,13 +33,6 @@ def clip(text: str, room: int) -> str:
 def quote(text: str, room: int) -> str:
     """Text from elsewhere, unable to close the tag around it."""
     return _OUR_CLOSING_TAG.sub(r"<\\/", clip(text, room))
-
-
-def without_images(message: Message) -> Message:
-    """The model is told, or it would describe an image that it cannot see."""
-    if not message.images:
-        return message
-    return replace(message, text=f"{message.text}\n[Images are left out, for room.]", images=())
 
 
 def _names(paths: Iterable[str]) -> str:

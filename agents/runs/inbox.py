@@ -57,8 +57,12 @@ def record_edit(connection: Connection, entry: Entry) -> bool:
     return True
 
 
-def forget(connection: Connection, channel: str, message: str) -> None:
+def make_way(connection: Connection, channel: str, thread: str, message: str) -> bool:
+    """Forget a message, so that it can be taken anew. False if its thread has a run."""
+    if store.in_thread(connection, channel, thread) is not None:
+        return False
     connection.execute(delete(messages).where(_this), {"in_channel": channel, "message": message})
+    return True
 
 
 def run_in(connection: Connection, channel: str, thread: str, at: float) -> int | None:

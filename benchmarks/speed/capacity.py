@@ -17,10 +17,6 @@ UNLIMITED = {"max_model_calls": 10_000, "daily_usd": 10_000}
 CHANNELS = 100
 
 
-def _chain():
-    return Script(probes.chain(3), seconds=CALL)
-
-
 def _post(world, scripts):
     return [world.post(script, channel=f"CL{n % CHANNELS}") for n, script in enumerate(scripts)]
 
@@ -71,7 +67,7 @@ async def _load(world, scripts, limit, *, expected, stops=40, copies=1, earlier=
 
 
 async def _chains(world, count, expected, **options):
-    scripts = [_chain() for _ in range(count)]
+    scripts = [Script(probes.chain(3), seconds=CALL) for _ in range(count)]
     return await _load(world, scripts, 5 * CALL, expected=expected, **options)
 
 

@@ -3,12 +3,12 @@
 import asyncio
 import contextlib
 from collections.abc import Coroutine
-from typing import Any
 
 import aiohttp
 import structlog
 from slack_bolt.async_app import AsyncAck, AsyncRespond
 
+from agents.background import Background
 from agents.runs.database import StorageError
 from agents.runs.run import Refused
 from handlers.commands.command import Asked, Press, Subcommand
@@ -31,7 +31,7 @@ class Commands:
         self._team = team
         self._words: dict[str, Subcommand] = {}
         self._presses: dict[str, Press] = {}
-        self._tasks: set[asyncio.Task[Any]] = set()
+        self._tasks = Background()
         self.add(Subcommand("help", "help", "Show this list.", self._help, anywhere=True))
 
     def add(self, *entries: Subcommand | Press) -> None:
@@ -45,24 +45,22 @@ class Commands:
         return body["actions"][0]["action_id"] in self._presses
 
     async def close(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._tasks.close()
 
     async def on_command(self, body: Json, ack: AsyncAck, respond: AsyncRespond) -> None:
-        work = self._start(_reply(self._command(body)))
+        work = self._tasks.start(_reply(self._command(body)))
         done, _ = await asyncio.wait([work], timeout=ACK_SECONDS)
         if done:
             await ack(work.result())
         else:
-            self._start(_send(work, respond))
+            self._tasks.start(_send(work, respond))
             await ack()
 
     async def follow(
         self, work: Coroutine[None, None, Json], ack: AsyncAck, respond: AsyncRespond
     ) -> None:
         """For what cannot be answered in its acknowledgement. An empty reply is not sent."""
-        sending = self._start(_send(self._start(_reply(work)), respond))
+        sending = self._tasks.start(_send(self._tasks.start(_reply(work)), respond))
         await asyncio.wait([sending], timeout=ACK_SECONDS)
         await ack()
 
@@ -89,12 +87,6 @@ class Commands:
         lines = [f"`/taskthread {c.usage}`  {c.summary}" for c in self._words.values()]
         start = "To start a run, post an objective in a channel that I am in, or message me."
         return {"text": "\n".join([opening + start, *lines])}
-
-    def _start(self, work: Coroutine[None, None, Any]) -> asyncio.Task[Any]:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
 
 
 async def _reply(work: Coroutine[None, None, Json]) -> Json:

@@ -12,7 +12,7 @@ from handlers import attachments
 from tests.standins.openai import Reply
 from tests.standins.script import Steer, Task
 from tests.standins.slack import BOT_USER
-from tests.tools.test_fetch import Site
+from tests.tools.test_fetch import site as site
 from tests.tools.test_in_slack import LIST, quick, read, share, write  # noqa: F401
 from tests.world import until
 
@@ -42,14 +42,6 @@ def no_waits(monkeypatch):
     monkeypatch.setattr(attachments, "RETRY_SECONDS", (0,))
     monkeypatch.setattr(uploads, "RETRY_SECONDS", (0, 0))
     monkeypatch.setattr(uploads, "SHARING_SECONDS", 0)
-
-
-@pytest.fixture
-async def site():
-    site = Site()
-    await site.open()
-    yield site
-    await site.close()
 
 
 def sharing(*names, **fields):
