@@ -25,7 +25,7 @@ SCHEMA = structured.schema("plan_update", PlanUpdate)
 async def review(
     caller: Caller, toolbox: Toolbox, run: Run, known: Known, limits: Limits
 ) -> PlanUpdate:
-    payer = Payer(run.id, "review", urgent=True, last=run.wrapping, steered=run.to_hear)
+    payer = Payer(run.id, "review", urgent=True, last=run.wrapping)
     tools = [tool.spec for tool in toolbox.offered(run).values()]
     if known.tools and not toolbox.saved:
         known = replace(known, tools=())
@@ -37,7 +37,7 @@ async def review(
         brief = Message("user", _brief(run, known, limits, room), images=pictures)
         if room < prompts.IMAGE_ROOM:
             brief = brief.without_images(prompts.NO_ROOM)
-        return Request((system, brief, *correction), schema=SCHEMA)
+        return Request((system, brief, *correction), schema=SCHEMA, steered=run.to_hear)
 
     for _ in range(ATTEMPTS):
         reply = await caller.ask(payer, request)

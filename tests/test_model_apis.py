@@ -1,6 +1,5 @@
 """Both APIs through the real SDK, against a server on loopback."""
 
-import asyncio
 import json
 
 import pytest
@@ -243,25 +242,6 @@ async def test_a_failure_inside_the_stream(server, api, events, kind):
     assert not usage.refused
 
 
-@both
-@pytest.mark.parametrize("fault", ["cut", "reset", "stall"])
-async def test_half_a_reply_is_no_reply_but_is_charged(server, api, fault):
-    server.client = server.client.with_options(timeout=0.5)
-    usage = Usage()
-    with pytest.raises(errors.Unavailable):
-        await ask(server, Reply("x" * 100, seconds=0.05, fault=fault), api=api, usage=usage)
-    assert 0 < usage.received <= 50 and not usage.refused
-
-
-async def test_thinking_may_outlast_a_stall_but_not_the_time_out(server):
-    await server.client.close()
-    server.client = connect("key", f"{server.url}/v1", silence=0.5)
-    events = [{"type": "response.created"}, ends(message("Thought"))]
-    assert (await ask(server, Reply(events=events, seconds=0.3), api=Responses)).text == "Thought"
-    with pytest.raises(errors.Unavailable, match="stopped responding"):
-        await ask(server, Reply(events=events, seconds=60), api=Responses)
-
-
 @pytest.mark.parametrize("path", ["", "/", "/v1/"])
 async def test_a_base_url_may_have_no_path_or_end_in_a_slash(server, path):
     await server.client.close()
@@ -279,20 +259,6 @@ async def test_a_server_that_is_gone_costs_nothing(server):
     with pytest.raises(errors.Unavailable, match="OPENAI_BASE_URL"):
         await ask(server, usage=usage)
     assert usage.refused
-
-
-async def test_calls_do_not_queue_and_cancelling_closes_them(server):
-    server.replies = [Reply("Slow", seconds=600)] * 150
-    model = open_model(server.client, "gpt-4o")
-    tasks = [asyncio.create_task(model.complete(HELLO, 50, Usage())) for _ in range(150)]
-    async with asyncio.timeout(20):
-        while server.replies:  # noqa: ASYNC110
-            await asyncio.sleep(0.01)
-        for task in tasks:
-            task.cancel()
-        while not all(call.ended for call in server.calls):  # noqa: ASYNC110
-            await asyncio.sleep(0.01)
-    assert not any(call.completed for call in server.calls)
 
 
 async def test_a_reply_is_fit_to_store(server):

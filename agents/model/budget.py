@@ -54,7 +54,6 @@ class Payer:
     purpose: str
     urgent: bool = False  # a review: people may be waiting for it
     last: bool = False  # the wrap-up, which may spend what was held back
-    steered: bool = False  # a review that someone has just asked for
 
 
 class CapReached(Exception):

@@ -42,10 +42,11 @@ class Caller:
         prompt = _Prompt(build)
         backoff = iter(BACKOFF_SECONDS)
         most, cut_offs, urgent = ALLOWANCE, 0, payer.urgent
+        steered = prompt.request.steered
         while True:
             try:
                 async with (
-                    self._gate.turn(payer.run_id, urgent=urgent, first=urgent and payer.steered),
+                    self._gate.turn(payer.run_id, urgent=urgent, first=urgent and steered),
                     self._budget.call(payer, prompt.request, most, whole=cut_offs > 0) as call,
                 ):
                     return await self._model.complete(prompt.request, call.allowance, call.usage)

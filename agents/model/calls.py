@@ -57,6 +57,7 @@ class Request:
     tools: tuple[ToolSpec, ...] = ()
     schema: Schema | None = None
     searches: int = 0  # how often the provider's hosted web search may be used
+    steered: bool = False  # a review that someone has just asked for, which goes before others
 
 
 @dataclass(slots=True)

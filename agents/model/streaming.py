@@ -16,6 +16,8 @@ from agents.model.replies import tidy
 
 # In the middle of a sentence no model thinks, so a stall shows in this share of the time-out.
 MID_TEXT = 0.2
+# So many streams read so many events in one round of the event loop, which a stop must wait out.
+READERS, EVENTS = 4, 16
 NO_IMAGES = "[An image is left out here: the model server does not accept it.]"
 
 
@@ -52,6 +54,7 @@ class ServerModel:
         # The SDK would parse a relative one three times a call.
         self._url = str(client.base_url).rstrip("/") + api.path
         self._unsupported: set[str] = set()
+        self._readers = asyncio.Semaphore(READERS)
         silence = client.timeout.read if isinstance(client.timeout, Timeout) else client.timeout
         self._stall = silence and silence * MID_TEXT
 
@@ -76,7 +79,6 @@ class ServerModel:
 
     async def _stream(self, exchange: Exchange, unsupported: Set[str]) -> Message:
         body = {"model": self.name, "stream": True, **exchange.body(unsupported)}
-        loop = asyncio.get_running_loop()
         exchange.usage.refused = False
         try:
             # The typed methods would build a pydantic model for each event, at several times the
@@ -88,12 +90,7 @@ class ServerModel:
                 stream=True,
                 stream_cls=AsyncStream[object],
             )
-            async with stream, asyncio.timeout(None) as timer:
-                async for event in stream:
-                    if not (exchange.read(cast(Json, event)) and self._stall):
-                        timer.reschedule(None)
-                    elif (timer.when() or 0) < loop.time() + self._stall:  # not for every token
-                        timer.reschedule(loop.time() + self._stall * 1.1)
+            await self._read(stream, exchange)
             reply = exchange.reply()
         except WIRE_ERRORS as error:
             exchange.usage.refused = never_started(error)
@@ -101,3 +98,15 @@ class ServerModel:
         if reply is None:
             raise Unavailable("The model's reply broke off before its end.")
         return tidy(reply, structured=exchange.request.schema is not None)
+
+    async def _read(self, stream: AsyncStream[object], exchange: Exchange) -> None:
+        loop, events = asyncio.get_running_loop(), 0
+        async with stream, asyncio.timeout(None) as timer:
+            async for event in stream:
+                if not (exchange.read(cast(Json, event)) and self._stall):
+                    timer.reschedule(None)
+                elif (timer.when() or 0) < loop.time() + self._stall:  # not for every token
+                    timer.reschedule(loop.time() + self._stall * 1.1)
+                if (events := events + 1) % EVENTS == 0 and not exchange.request.steered:
+                    async with self._readers:
+                        await asyncio.sleep(0)

@@ -1,0 +1,87 @@
+"""Streams that stall, break off, are cancelled, or come faster than they can be read."""
+
+import asyncio
+import json
+from dataclasses import replace
+
+import pytest
+from aiohttp import web
+
+from agents.model import errors
+from agents.model.calls import Usage
+from agents.model.responses import Responses
+from agents.model.server import connect, open_model
+from agents.model.streaming import EVENTS
+from tests.standins.openai import Reply
+from tests.test_model_apis import HELLO, ask, both, chunk, ends, message
+from tests.test_model_apis import server as server
+
+CROWD, TOKENS = 12, 1_000
+
+
+@both
+@pytest.mark.parametrize("fault", ["cut", "reset", "stall"])
+async def test_half_a_reply_is_no_reply_but_is_charged(server, api, fault):
+    server.client = server.client.with_options(timeout=0.5)
+    usage = Usage()
+    with pytest.raises(errors.Unavailable):
+        await ask(server, Reply("x" * 100, seconds=0.05, fault=fault), api=api, usage=usage)
+    assert 0 < usage.received <= 50 and not usage.refused
+
+
+async def test_thinking_may_outlast_a_stall_but_not_the_time_out(server):
+    await server.client.close()
+    server.client = connect("key", f"{server.url}/v1", silence=0.5)
+    events = [{"type": "response.created"}, ends(message("Thought"))]
+    assert (await ask(server, Reply(events=events, seconds=0.3), api=Responses)).text == "Thought"
+    with pytest.raises(errors.Unavailable, match="stopped responding"):
+        await ask(server, Reply(events=events, seconds=60), api=Responses)
+
+
+async def test_calls_do_not_queue_and_cancelling_closes_them(server):
+    server.replies = [Reply("Slow", seconds=600)] * 150
+    model = open_model(server.client, "gpt-4o")
+    tasks = [asyncio.create_task(model.complete(HELLO, 50, Usage())) for _ in range(150)]
+    async with asyncio.timeout(20):
+        while server.replies:  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+        for task in tasks:
+            task.cancel()
+        while not all(call.ended for call in server.calls):  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+    assert not any(call.completed for call in server.calls)
+
+
+def all_at_once():
+    events = [*[chunk(content="x")] * TOKENS, chunk("stop")]
+    body = "".join(f"data: {json.dumps(event)}\n\n" for event in events)
+    return Reply(error=web.Response(text=body, content_type="text/event-stream"))
+
+
+def crowd_of(server, model):
+    server.replies = [all_at_once() for _ in range(CROWD + 1)]
+    usages = [Usage() for _ in range(CROWD)]
+    return [asyncio.create_task(model.complete(HELLO, TOKENS, usage)) for usage in usages], usages
+
+
+async def test_a_backlog_of_events_is_read_a_little_in_each_round_of_the_loop(server):
+    calls, usages = crowd_of(server, open_model(server.client, "gpt-4o"))
+    read = most = 0
+    while not all(call.done() for call in calls):
+        await asyncio.sleep(0)
+        before, read = read, sum(usage.received for usage in usages)
+        most = max(most, read - before)
+    assert 0 < most <= CROWD * EVENTS
+    assert [call.result().text for call in calls] == ["x" * TOKENS] * CROWD
+
+
+async def test_the_reply_to_a_steer_overtakes_a_backlog_and_cancelling_frees_its_turns(server):
+    model = open_model(server.client, "gpt-4o")
+    calls, usages = crowd_of(server, model)
+    while not any(usage.received for usage in usages):  # noqa: ASYNC110
+        await asyncio.sleep(0)
+    await model.complete(replace(HELLO, steered=True), TOKENS, Usage())
+    assert all(usage.received < TOKENS / 2 for usage in usages)
+    for call in calls[1:]:
+        call.cancel()
+    assert (await calls[0]).text == "x" * TOKENS
