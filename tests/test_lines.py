@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import gc
 import json
+import threading
 import weakref
 
 import pytest
@@ -93,6 +94,18 @@ async def test_a_stop_is_answered_though_a_result_waits_its_turn_and_slack_fails
         world.slack.react("octagonal_sign", run.channel, run.ts)
         await run.says("Stopped")
     run.assert_posted_once("a")
+
+
+async def test_a_steer_is_heard_before_the_database_has_worked_off_its_backlog(world, engine):
+    run, heard = await world.under_way(), threading.Event()
+    backlog = [engine.database.run(lambda _: heard.wait(0.02)) for _ in range(2_000)]
+    try:
+        run.steer(Steer(drop=["b"]))
+        await run.working_on("plan", times=2)
+        assert not backlog[-1].done()
+    finally:
+        heard.set()
+    await run.says("Plan changed")
 
 
 async def test_a_steer_is_heard_while_other_runs_plans_want_every_model_call(world):

@@ -109,7 +109,7 @@ class Budget:
             return self._reserve(connection, call, payer, need)
 
         try:
-            while short := await self._database.run(reserve):
+            while short := await self._database.run(reserve, urgent=request.steered):
                 event = self._settled.setdefault(
                     None if short.daily else payer.run_id, asyncio.Event()
                 )

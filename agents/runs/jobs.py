@@ -19,6 +19,7 @@ from agents.runs.advance import Job, jobs
 from agents.runs.database import StorageError
 from agents.runs.engine import Engine, Transition
 from agents.runs.journal import Journal, Superseded
+from agents.runs.lines import Line
 from agents.runs.notices import Hold
 from agents.runs.run import Run
 from agents.tools.tool import ToolError
@@ -78,7 +79,9 @@ class Jobs:
 
     async def _attempt(self, job: Job) -> Transition:
         async with self._engine.lines.turn(job.line, job.run_id):
-            run, known, transcript = await self._engine.database.run(partial(_load, job=job))
+            run, known, transcript = await self._engine.database.run(
+                partial(_load, job=job), urgent=job.line is Line.NONE
+            )
         if job not in jobs(run):
             raise Superseded
         match job.kind:
