@@ -21,7 +21,8 @@ test: .venv/.dev
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks.speed $(ONLY)
 
-lint: .venv/.dev
+# mypy reads the local model's libraries too.
+lint: .venv/.dev .venv/.local
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
