@@ -6,6 +6,7 @@ import inspect
 import resource
 import sys
 import tempfile
+import timeit
 from pathlib import Path
 
 from benchmarks.speed import capacity, latency, size
@@ -33,6 +34,8 @@ if unknown := set(sys.argv[1:]) - MEASUREMENTS.keys():
 most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
 resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65_536), most_files))
 gc.disable()  # the stand-ins keep every request, and would pause for up to a second to scan them
+yardstick = min(timeit.repeat("sum(n * n for n in range(1_000_000))", number=1, repeat=9))
+print(f"This Python sums a million squares in {yardstick * 1000:.0f} ms", flush=True)
 for name in sys.argv[1:] or MEASUREMENTS:
     asyncio.run(measure(name))
     gc.collect()
