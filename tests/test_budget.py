@@ -110,13 +110,18 @@ async def test_a_channels_cap_can_only_lower_the_operators(books):
         assert most // 2 < (await books.accounts())[run - 1].micros <= most
 
 
-async def test_an_aborted_call_is_charged_its_input_and_the_output_received(books):
+@pytest.mark.parametrize(("behind", "tokens_out"), [(0, 100), (2, 500), (3_600, ALLOWANCE)])
+async def test_an_aborted_call_is_charged_its_input_and_its_output(books, behind, tokens_out):
     with contextlib.suppress(asyncio.CancelledError):
         async with books.budget().call(Payer(1, "task"), REQUEST, ALLOWANCE) as call:
-            call.usage.received = 300
+            call.usage.received, call.usage.behind = 300, behind
             raise asyncio.CancelledError
     tokens_in = size(REQUEST) // 3
-    assert (await books.accounts())[0] == (2 * tokens_in + 10 * 100, tokens_in + 100, 0)
+    assert (await books.accounts())[0] == (
+        2 * tokens_in + 10 * tokens_out,
+        tokens_in + tokens_out,
+        0,
+    )
 
 
 async def test_a_refused_call_costs_nothing_even_where_calls_have_a_fee(books):

@@ -11,7 +11,7 @@ from agents.model import errors
 from agents.model.calls import Usage
 from agents.model.responses import Responses
 from agents.model.server import connect, open_model
-from agents.model.streaming import EVENTS
+from agents.model.streaming import EVENTS, MID_TEXT, READERS
 from tests.standins.openai import Reply
 from tests.test_model_apis import HELLO, ask, both, chunk, ends, message
 from tests.test_model_apis import server as server
@@ -64,24 +64,52 @@ def crowd_of(server, model):
     return [asyncio.create_task(model.complete(HELLO, TOKENS, usage)) for usage in usages], usages
 
 
+async def all_have_begun(usages):
+    while not all(usage.received for usage in usages):  # noqa: ASYNC110
+        await asyncio.sleep(0)
+
+
 async def test_a_backlog_of_events_is_read_a_little_in_each_round_of_the_loop(server):
     calls, usages = crowd_of(server, open_model(server.client, "gpt-4o"))
-    read = most = 0
+    await all_have_begun(usages)
+    most = 0
     while not all(call.done() for call in calls):
+        before = sum(usage.received for usage in usages)
         await asyncio.sleep(0)
-        before, read = read, sum(usage.received for usage in usages)
-        most = max(most, read - before)
-    assert 0 < most <= CROWD * EVENTS
+        most = max(most, sum(usage.received for usage in usages) - before)
+    assert 0 < most <= READERS * EVENTS
     assert [call.result().text for call in calls] == ["x" * TOKENS] * CROWD
+    assert not any(usage.behind for usage in usages)
 
 
-async def test_the_reply_to_a_steer_overtakes_a_backlog_and_cancelling_frees_its_turns(server):
+async def test_the_reply_to_a_steer_overtakes_a_backlog(server):
     model = open_model(server.client, "gpt-4o")
     calls, usages = crowd_of(server, model)
-    while not any(usage.received for usage in usages):  # noqa: ASYNC110
-        await asyncio.sleep(0)
+    await all_have_begun(usages)
     await model.complete(replace(HELLO, steered=True), TOKENS, Usage())
     assert all(usage.received < TOKENS / 2 for usage in usages)
-    for call in calls[1:]:
+    await asyncio.gather(*calls)
+
+
+async def test_a_stream_that_is_cancelled_while_behind_says_so_and_gives_up_its_turn(server):
+    model = open_model(server.client, "gpt-4o")
+    calls, usages = crowd_of(server, model)
+    await all_have_begun(usages)
+    for call in calls:
         call.cancel()
-    assert (await calls[0]).text == "x" * TOKENS
+        await asyncio.sleep(0)
+    await asyncio.wait(calls)
+    assert all(usage.behind for usage in usages)
+    assert model._readers._value == READERS
+
+
+async def test_waiting_for_a_turn_is_no_stall(server):
+    server.client = server.client.with_options(timeout=2)
+    model = open_model(server.client, "gpt-4o")
+    model._readers = asyncio.Semaphore(0)
+    server.replies, usage = [all_at_once()], Usage()
+    call = asyncio.create_task(model.complete(HELLO, TOKENS, usage))
+    await all_have_begun([usage])
+    await asyncio.wait([call], timeout=2 * MID_TEXT * 1.5)
+    model._readers.release()
+    assert (await call).text == "x" * TOKENS

@@ -24,7 +24,7 @@ WRAP_UP_BYTES = 8_000  # a small cap holds back more, to pay for a prompt of thi
 IMAGE_BYTES = 6_000  # what an image counts as in a prompt
 SEARCH_BYTES = 30_000  # and the pages that one hosted search adds
 BYTES_PER_TOKEN = 3  # for a call that the server never counted; prose has about 4
-TOKENS_PER_SECOND = 200  # for a call whose process died
+TOKENS_PER_SECOND = 200  # for a call whose process died, or had fallen behind in reading it
 
 
 @dataclass(frozen=True, slots=True)
@@ -203,7 +203,8 @@ class Budget:
         usage, tokens_in, tokens_out, micros = call.usage, 0, 0, 0
         if not usage.refused:
             tokens_in = entry.tokens_in if usage.tokens_in is None else usage.tokens_in
-            received = min(entry.allowance, usage.received // BYTES_PER_TOKEN)
+            unread = int(usage.behind * TOKENS_PER_SECOND)
+            received = min(entry.allowance, usage.received // BYTES_PER_TOKEN + unread)
             tokens_out = received if usage.tokens_out is None else usage.tokens_out
             if price := self.caps.price:
                 micros = price.cost(tokens_in, tokens_out, usage.tokens_cached, usage.searches)

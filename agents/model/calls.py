@@ -66,6 +66,7 @@ class Usage:
 
     refused: bool = False  # the server turned the request away, which costs nothing
     received: int = 0  # bytes of output so far
+    behind: float = 0  # seconds of output, at most, that have come and are not read yet
     tokens_in: int | None = None  # the server's own counts, once it has given them
     tokens_out: int | None = None
     tokens_cached: int = 0

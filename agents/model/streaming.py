@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Set
 from dataclasses import replace
@@ -16,7 +17,8 @@ from agents.model.replies import tidy
 
 # In the middle of a sentence no model thinks, so a stall shows in this share of the time-out.
 MID_TEXT = 0.2
-# So many streams read so many events in one round of the event loop, which a stop must wait out.
+# So many streams at a time read so many events. More would lengthen each round of the event loop,
+# and a stop takes several rounds.
 READERS, EVENTS = 4, 16
 NO_IMAGES = "[An image is left out here: the model server does not accept it.]"
 
@@ -103,10 +105,20 @@ class ServerModel:
         loop, events = asyncio.get_running_loop(), 0
         async with stream, asyncio.timeout(None) as timer:
             async for event in stream:
-                if not (exchange.read(cast(Json, event)) and self._stall):
+                more_is_due = exchange.read(cast(Json, event))
+                if (events := events + 1) % EVENTS == 0 and not exchange.request.steered:
+                    timer.reschedule(None)
+                    await self._wait_turn(exchange.usage)
+                if not (more_is_due and self._stall):
                     timer.reschedule(None)
                 elif (timer.when() or 0) < loop.time() + self._stall:  # not for every token
                     timer.reschedule(loop.time() + self._stall * 1.1)
-                if (events := events + 1) % EVENTS == 0 and not exchange.request.steered:
-                    async with self._readers:
-                        await asyncio.sleep(0)
+        exchange.usage.behind = 0
+
+    async def _wait_turn(self, usage: Usage) -> None:
+        began = time.monotonic()
+        try:
+            async with self._readers:
+                await asyncio.sleep(0)
+        finally:
+            usage.behind += time.monotonic() - began
