@@ -15,6 +15,7 @@ from agents.model.streaming import EVENTS, MID_TEXT, READERS
 from tests.standins.openai import Reply
 from tests.test_model_apis import HELLO, ask, both, chunk, ends, message
 from tests.test_model_apis import server as server
+from tests.world import until
 
 CROWD, TOKENS = 12, 1_000
 
@@ -43,12 +44,10 @@ async def test_calls_do_not_queue_and_cancelling_closes_them(server):
     model = open_model(server.client, "gpt-4o")
     tasks = [asyncio.create_task(model.complete(HELLO, 50, Usage())) for _ in range(150)]
     async with asyncio.timeout(20):
-        while server.replies:  # noqa: ASYNC110
-            await asyncio.sleep(0.01)
+        await until(lambda: not server.replies, "every call has begun")
         for task in tasks:
             task.cancel()
-        while not all(call.ended for call in server.calls):  # noqa: ASYNC110
-            await asyncio.sleep(0.01)
+        await until(lambda: all(call.ended for call in server.calls), "every call is closed")
     assert not any(call.completed for call in server.calls)
 
 
@@ -65,8 +64,7 @@ def crowd_of(server, model):
 
 
 async def all_have_begun(usages):
-    while not all(usage.received for usage in usages):  # noqa: ASYNC110
-        await asyncio.sleep(0)
+    await until(lambda: all(usage.received for usage in usages), "every reply has begun")
 
 
 async def test_a_backlog_of_events_is_read_a_little_in_each_round_of_the_loop(server):
