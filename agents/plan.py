@@ -1,9 +1,8 @@
 """A plan is a run's tasks, in the order of their creation. The planner edits it by updates."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
@@ -25,8 +24,7 @@ OPEN = frozenset({TaskState.WAITING, TaskState.RUNNING, TaskState.ASKING})
 LOST = frozenset({TaskState.FAILED, TaskState.DROPPED})
 
 
-@dataclass(frozen=True, slots=True)
-class Task:
+class Task(NamedTuple):
     key: str
     number: int
     title: str

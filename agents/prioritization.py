@@ -3,7 +3,7 @@
 import itertools
 import textwrap
 import unicodedata
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
 from agents.plan import LOST, OPEN, NewTask, Plan, PlanUpdate, Task, TaskState, keys_in
@@ -56,7 +56,7 @@ class _Draft:
 
     def drop(self, key: str) -> None:
         if (task := self.tasks.get(key)) and task.state in OPEN:
-            self.tasks[key] = replace(task, state=TaskState.DROPPED)
+            self.tasks[key] = task._replace(state=TaskState.DROPPED)
 
     def add(self, new: NewTask, steered: bool) -> Task | None:
         whole = " ".join((new.title or new.detail).split())
@@ -78,7 +78,7 @@ class _Draft:
             self.successors[old.key] = task.key
             self.drop(old.key)
             if old.state is TaskState.DONE:
-                self.tasks[old.key] = replace(old, state=TaskState.REPLACED)
+                self.tasks[old.key] = old._replace(state=TaskState.REPLACED)
         return task
 
     def link(self, added: list[Task], lost: frozenset[str]) -> None:
@@ -95,7 +95,7 @@ class _Draft:
             kept = tuple(n for n in needs if n != task.key and self._can_be_needed(n))
             waived = tuple(n for n in kept if n in (all_lost if task.key in new else lost))
             if task.state is TaskState.WAITING and (kept, waived) != (task.needs, task.waived):
-                self.tasks[task.key] = replace(task, needs=kept, waived=waived)
+                self.tasks[task.key] = task._replace(needs=kept, waived=waived)
 
     def break_cycles(self) -> None:
         while True:
@@ -107,7 +107,7 @@ class _Draft:
                 edges = itertools.pairwise(error.args[1])
                 need, key = min(edges, key=lambda edge: self.tasks[edge[1]].number)
                 task = self.tasks[key]
-                self.tasks[key] = replace(task, needs=tuple(n for n in task.needs if n != need))
+                self.tasks[key] = task._replace(needs=tuple(n for n in task.needs if n != need))
                 self.refused.append(f"{key} goes on without {need}: they need each other.")
 
     def rank(self, order: tuple[str, ...]) -> None:
@@ -117,7 +117,7 @@ class _Draft:
         keys = dict.fromkeys([*(self.meant.get(key, key) for key in order), *rest])
         open_tasks = (t for key in keys if (t := self.tasks.get(key)) and t.state in OPEN)
         for rank, task in enumerate(list(open_tasks)):
-            self.tasks[task.key] = replace(task, rank=rank)
+            self.tasks[task.key] = task._replace(rank=rank)
 
     def _replaced_by(self, new: NewTask, steered: bool) -> Task | None:
         if old := self.tasks.get(new.replaces or ""):

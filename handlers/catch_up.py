@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from functools import partial
 
 import structlog
@@ -177,7 +176,7 @@ class CatchUp:
         said = [m["ts"] for m in thread if from_a_person(m) and float(m["ts"]) > since]
         await self._engine.change(
             run.id,
-            lambda run: replace(run, unread=True) if run.busy_since is None else run,
+            lambda run: run._replace(unread=True) if run.busy_since is None else run,
             provided=lambda c: not all(inbox.find(c, run.channel, ts) for ts in said),
         )
 

@@ -85,7 +85,7 @@ async def small(tmp_path):
 
 
 def steered(text, *tasks):
-    return replace(RUN, tasks=tasks, steers=(Steer(1, "2.0", "U1", text, 1),))
+    return RUN._replace(tasks=tasks, steers=(Steer(1, "2.0", "U1", text, 1),))
 
 
 def test_importing_loads_no_heavy_library():
@@ -153,19 +153,19 @@ async def test_a_question_is_answered_without_tasks(small):
 
 
 async def test_an_objective_with_a_link_goes_to_a_worker(small):
-    run = replace(RUN, objective="Summarise https://example.com/a")
+    run = RUN._replace(objective="Summarise https://example.com/a")
     update = await small.review(run, "English question")
     assert (update.answer, [task.detail for task in update.add]) == (None, [run.objective])
 
 
 @pytest.mark.parametrize("addressed", [True, False])
 async def test_chatter_is_ignored_unless_it_addresses_the_bot(small, addressed):
-    update = await small.review(replace(RUN, addressed=addressed), "English chat", "Hello.")
+    update = await small.review(RUN._replace(addressed=addressed), "English chat", "Hello.")
     assert update.ignore is not addressed
 
 
 async def test_listed_steps_become_tasks_that_build_on_each_other(small):
-    run = replace(RUN, objective="Party: 1) pick a theme 2) invite people")
+    run = RUN._replace(objective="Party: 1) pick a theme 2) invite people")
     update = await small.review(run, "English project", "1. Pick a theme\n2. Invite people")
     assert [(t.title, t.needs) for t in update.add] == [
         ("Pick a theme", ()),
@@ -174,12 +174,12 @@ async def test_listed_steps_become_tasks_that_build_on_each_other(small):
 
 
 async def test_a_review_while_work_goes_on_costs_no_generation(small):
-    update = await small.review(replace(RUN, tasks=(TEA, COFFEE)))
+    update = await small.review(RUN._replace(tasks=(TEA, COFFEE)))
     assert update.model_dump(exclude_defaults=True) == {}
 
 
 async def test_wrapping_up_answers_and_says_what_is_missing(small):
-    run = replace(RUN, tasks=(TEA, COFFEE), wrapping=True)
+    run = RUN._replace(tasks=(TEA, COFFEE), wrapping=True)
     update = await small.review(run, "English project")
     assert update.answer == "## Tea\n\nTea is calm.\n\nNot done: Coffee."
     assert update.outcome == "partial"
@@ -195,14 +195,14 @@ async def test_a_steer_drops_only_what_the_person_named(small):
 
 async def test_a_result_that_a_steer_left_out_stays_out_of_the_answer(small):
     heard = Steer(1, "2.0", "U1", "no tea", 1, SteerState.HEARD, note="Leaving out “Tea”.")
-    coffee = replace(COFFEE, state=TaskState.DONE, result="Strong.")
-    run = replace(RUN, tasks=(TEA, coffee), steers=(heard,))
+    coffee = COFFEE._replace(state=TaskState.DONE, result="Strong.")
+    run = RUN._replace(tasks=(TEA, coffee), steers=(heard,))
     assert (await small.review(run, "English project")).answer == "## Coffee\n\nStrong."
 
 
 async def test_a_worker_sees_the_objective_its_needs_the_steers_and_its_task(small):
     await small.play("Done.")
-    run = steered("no sugar", TEA, replace(COFFEE, needs=("t1",), detail="Rate coffee"))
+    run = steered("no sugar", TEA, COFFEE._replace(needs=("t1",), detail="Rate coffee"))
     brief = prompts.render("task", run=run, task=run.task("t2"), known=Known(), files=(), room=999)
     reply = await small.model.complete(Request((Message("user", brief),)), 100, Usage())
     assert reply.text == "Done."

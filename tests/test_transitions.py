@@ -1,7 +1,5 @@
 """The design's stated cases, on the pure transitions."""
 
-from dataclasses import replace
-
 import pytest
 
 from agents.plan import PlanUpdate, TaskState
@@ -28,7 +26,7 @@ class Play:
             nothing = dict.fromkeys([outcomes.PLANNER, *(task.key for task in run.tasks)], ())
             run = advance(outcomes.recalled(run, nothing), self.limits, self.now)
         self.told += run.notices
-        self.run = replace(run, notices=())
+        self.run = run._replace(notices=())
         if run.review != review:
             self.seen = self.run
 

@@ -12,6 +12,7 @@ from sqlalchemy import Connection, bindparam, select
 from agents.model.calls import Json
 from agents.runs.database import Database
 from agents.runs.paging import Rows, in_pages
+from agents.runs.statement import Statement
 from agents.runs.tables import memories, runs
 
 FADED = 3  # strikes
@@ -79,7 +80,9 @@ _newest = _shown.where(_c.channel == bindparam("channel")).order_by(_c.id.desc()
 _of_kinds = _newest.where(_c.kind.in_(bindparam("kinds", expanding=True)))
 _latest = _of_kinds.limit(bindparam("limit"))
 _named = _of_kinds.where(_c.title.in_(bindparam("names", expanding=True)))
-_recent = _newest.where(_c.kind == Kind.ANSWER, _c.run_id != bindparam("run")).limit(RECENT_ANSWERS)
+_recent = Statement(
+    _newest.where(_c.kind == Kind.ANSWER, _c.run_id != bindparam("run")).limit(RECENT_ANSWERS)
+)
 
 
 def by_id(connection: Connection, ids: Sequence[int] | None) -> list[Recollection]:
@@ -150,7 +153,7 @@ def has_answer(connection: Connection, run_id: int) -> bool:
 
 
 def recent_answers(connection: Connection, channel: str, besides_run: int) -> list[Recollection]:
-    rows = connection.execute(_recent, {"channel": channel, "run": besides_run})
+    rows = _recent.rows(connection, {"channel": channel, "run": besides_run})
     return [_entry(row) for row in rows]
 
 
@@ -171,6 +174,7 @@ def _newest_of(found: Iterable[Recollection], most: int) -> list[Recollection]:
     return sorted(found, key=lambda entry: -entry.id)[:most]
 
 
-def _entry(row: Any) -> Recollection:
-    values: list[Any] = [*row[:-2], row.thread or "", row.shared or ()]
+def _entry(row: Sequence[Any]) -> Recollection:
+    *own, thread, shared = row
+    values: list[Any] = [*own, thread or "", shared or ()]
     return Recollection(*values)

@@ -1,12 +1,11 @@
 """Adding entries to a channel's memory. Their vectors follow in the background."""
 
-from dataclasses import asdict
-
 from sqlalchemy import Connection, bindparam, insert, select, text, update
 
 from agents.memory import entries, feedback, forgetting
 from agents.memory.entries import VERSIONED, Draft, Kind
 from agents.runs.run import Refused, Run
+from agents.runs.statement import Statement
 from agents.runs.tables import memories, runs
 
 VERSIONS = 3  # the older ones stand in if the newest is rejected
@@ -14,7 +13,7 @@ MOST_NOTES = 30
 NOTE_LENGTH = 1_000
 
 _c = memories.c
-_insert = insert(memories)
+_insert = Statement(insert(memories))
 _equip = (
     update(runs)
     .where(runs.c.channel == bindparam("in_channel"), text("NOT equipped"))
@@ -54,7 +53,7 @@ def add_note(connection: Connection, channel: str, note: Draft, now: float) -> N
 
 
 def _add(connection: Connection, channel: str, draft: Draft, now: float, **origin: int) -> None:
-    row = asdict(draft)
-    connection.execute(_insert, {**row, "channel": channel, "created_at": now, **origin})
+    row: dict[str, object] = {name: getattr(draft, name) for name in Draft.__match_args__}
+    _insert.run(connection, {**row, "channel": channel, "created_at": now, **origin})
     if draft.kind not in entries.FINDINGS:
         connection.execute(_equip, {"in_channel": channel})

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Row, bindparam, func, select, update
 from agents.memory.entries import Kind
 from agents.memory.index import Key, Stamp, Vector
 from agents.memory.tables import generations
+from agents.runs.statement import Statement
 from agents.runs.tables import channels, memories, runs
 
 NO_RUN = -1
@@ -43,22 +44,24 @@ _SERIAL = (
     .where(_other.channel == bindparam("in_channel"))
     .scalar_subquery()
 )
-_STORE = (
+_STORE = Statement(
     update(memories)
     .where(_c.id == bindparam("row"))
     .values(indexed_as=bindparam("label"), vector=bindparam("blob"), serial=_SERIAL + 1)
 )
 _HERE = _c.channel == bindparam("in_channel")
 _SEARCHABLE = select(_c.id).where(_HERE, _c.run_id != bindparam("run"), _c.indexed_as != "")
-_SURVEY = select(
-    _SEARCHABLE.where((_c.kind == Kind.RESULT) | (_c.kind == Kind.ANSWER)).exists(),
-    _SEARCHABLE.where(_c.kind == Kind.SKILL).exists(),
-    select(func.count()).where(_HERE, _c.kind == Kind.TOOL).scalar_subquery(),
-    select(_c.id).where(_HERE, _c.kind == Kind.NOTE).exists(),
-    select(generations.c.number)
-    .where(generations.c.channel == bindparam("in_channel"))
-    .scalar_subquery(),
-    _SERIAL,
+_SURVEY = Statement(
+    select(
+        _SEARCHABLE.where((_c.kind == Kind.RESULT) | (_c.kind == Kind.ANSWER)).exists(),
+        _SEARCHABLE.where(_c.kind == Kind.SKILL).exists(),
+        select(func.count()).where(_HERE, _c.kind == Kind.TOOL).scalar_subquery(),
+        select(_c.id).where(_HERE, _c.kind == Kind.NOTE).exists(),
+        select(generations.c.number)
+        .where(generations.c.channel == bindparam("in_channel"))
+        .scalar_subquery(),
+        _SERIAL,
+    )
 )
 _EQUIP = update(runs).where(runs.c.id == bindparam("run"), ~runs.c.equipped).values(equipped=True)
 _MARK = (
@@ -106,8 +109,8 @@ def mark(sql: Connection, label: str, ids: Collection[int]) -> None:
 
 
 def store(sql: Connection, label: str, channel: str, vectors: dict[Key, Vector]) -> None:
-    shared = {"label": label, "in_channel": channel}
-    sql.execute(_STORE, [{"row": key.id, "blob": blob, **shared} for key, blob in vectors.items()])
+    for key, blob in vectors.items():
+        _STORE.run(sql, {"row": key.id, "blob": blob, "label": label, "in_channel": channel})
 
 
 def vectors(
@@ -133,7 +136,7 @@ def largest(sql: Connection, least: int) -> list[tuple[str, Stamp]]:
 
 def survey(sql: Connection, channel: str, run: int) -> Stock:
     """Also tells the run whether its jobs have skills, tools or notes to look for."""
-    row = sql.execute(_SURVEY, {"in_channel": channel, "run": run}).one()
+    (row,) = _SURVEY.rows(sql, {"in_channel": channel, "run": run})
     findings, skills, tools, notes, generation, serial = row
     if skills or tools or notes:
         sql.execute(_EQUIP, {"run": run})

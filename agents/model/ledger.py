@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, Table, Update, bindparam, insert, select, update
+from sqlalchemy import Connection, Table, bindparam, insert, select, update
 
+from agents.runs.statement import Statement
 from agents.runs.tables import calls, days, runs
 
 
@@ -29,27 +30,27 @@ class Entry:
     tokens_in: int
 
 
-def _booking(table: Table, key: str) -> Update:
+def _booking(table: Table, key: str) -> Statement:
     sums = {name: table.c[name] + bindparam(f"more_{name}") for name in _ACCOUNT}
-    return update(table).where(table.c[key] == bindparam(f"this_{key}")).values(sums)
+    return Statement(update(table).where(table.c[key] == bindparam(f"this_{key}")).values(sums))
 
 
 _ACCOUNT, _ENTRY = tuple(Account.__match_args__), tuple(Entry.__match_args__)
 _book_run, _book_day = _booking(runs, "id"), _booking(days, "day")
-_accounts = (
+_accounts = Statement(
     select(*runs.c["spend_grants", "spend_cap"], *runs.c[_ACCOUNT], *days.c[_ACCOUNT])
     .select_from(runs.outerjoin(days, days.c.day == bindparam("day")))
     .where(runs.c.id == bindparam("run"))
 )
-_insert = insert(calls)
-_close = update(calls).where(calls.c.id == bindparam("call"), calls.c.ended_at.is_(None))
+_insert = Statement(insert(calls))
+_close = Statement(update(calls).where(calls.c.id == bindparam("call"), calls.c.ended_at.is_(None)))
 
 
 def accounts(
     connection: Connection, run_id: int, day: str
 ) -> tuple[int, int | None, Account, Account]:
     """How many allowances the run has been granted, its own cap, its account, and the day's."""
-    row = connection.execute(_accounts, {"run": run_id, "day": day}).one()
+    (row,) = _accounts.rows(connection, {"run": run_id, "day": day})
     if row[5] is None:
         connection.execute(insert(days), {"day": day})
         return row[0], row[1], Account(*row[2:5]), Account()
@@ -57,7 +58,7 @@ def accounts(
 
 
 def reserve(connection: Connection, entry: Entry) -> None:
-    connection.execute(_insert, {name: getattr(entry, name) for name in _ENTRY})
+    _insert.run(connection, {name: getattr(entry, name) for name in _ENTRY})
     _book(connection, entry, Account(reserved=entry.reserved))
 
 
@@ -65,7 +66,7 @@ def settle(
     connection: Connection, entry: Entry, tokens_in: int, tokens_out: int, micros: int, now: float
 ) -> None:
     used = {"tokens_in": tokens_in, "tokens_out": tokens_out, "micros": micros}
-    if connection.execute(_close, {"call": entry.id, "ended_at": now, **used}).rowcount:
+    if _close.run(connection, {"call": entry.id, "ended_at": now, **used}):
         _book(connection, entry, Account(micros, tokens_in + tokens_out, -entry.reserved))
 
 
@@ -79,5 +80,5 @@ def open_calls(connection: Connection, before: float, of: tuple[int, str] | None
 
 def _book(connection: Connection, entry: Entry, more: Account) -> None:
     amounts = {f"more_{name}": getattr(more, name) for name in _ACCOUNT}
-    connection.execute(_book_run, {"this_id": entry.run_id, **amounts})
-    connection.execute(_book_day, {"this_day": entry.day, **amounts})
+    _book_run.run(connection, {"this_id": entry.run_id, **amounts})
+    _book_day.run(connection, {"this_day": entry.day, **amounts})

@@ -1,6 +1,6 @@
 """What a run does next. Every transition ends here, and the run's jobs follow from its state."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 from agents.plan import TaskState
@@ -52,23 +52,23 @@ def advance(run: Run, limits: Limits, now: float) -> Run:
     """Start what can start, and hold the run if only its task cap is in the way."""
     run = _report_cut_calls(run)
     if run.learning and run.state is not State.ANSWERED:
-        run = replace(run, learning=0)
+        run = run._replace(learning=0)
     if not run.unread:
         if run.hold is Hold.TASK_CAP and not _only_new_tasks_are_ready(run):
-            run = replace(run, hold=None)
+            run = run._replace(hold=None)
         if run.active and not run.wrapping:
             run = _start_tasks(run, limits)
         if not run.review and not run.pending_attachment and _wants_review(run):
-            run = replace(run, epoch=run.epoch + 1, review=run.epoch + 1)
+            run = run._replace(epoch=run.epoch + 1, review=run.epoch + 1)
         if run.active and not jobs(run) and ready(run.tasks):
-            run = replace(run, hold=Hold.TASK_CAP).telling(Held(Hold.TASK_CAP))
-    return _clock(replace(run, changed_at=now), now)
+            run = run._replace(hold=Hold.TASK_CAP).telling(Held(Hold.TASK_CAP))
+    return _clock(run._replace(changed_at=now), now)
 
 
 def _report_cut_calls(run: Run) -> Run:
     for task in run.tasks:
         if task.calling and task.state is not TaskState.RUNNING:
-            run = run.with_tasks(replace(task, calling="")).telling(
+            run = run.with_tasks(task._replace(calling="")).telling(
                 Unsure(task.title, task.calling)
             )
     return run
@@ -103,8 +103,8 @@ def _start_tasks(run: Run, limits: Limits) -> Run:
         free -= 1  # even one that awaits recall keeps its place from those ranked below it
         allowed -= not task.epoch
         if task.recalled is not None:
-            run = replace(run, epoch=run.epoch + 1, idle=0)
-            run = run.with_tasks(replace(task, state=TaskState.RUNNING, epoch=run.epoch))
+            run = run._replace(epoch=run.epoch + 1, idle=0)
+            run = run.with_tasks(task._replace(state=TaskState.RUNNING, epoch=run.epoch))
     return run
 
 
@@ -123,4 +123,4 @@ def _clock(run: Run, now: float) -> Run:
     if (busy, timed) == (run.busy_since is not None, run.timed):
         return run
     since = now if busy else None
-    return replace(run, busy_since=since, timed=timed, busy_seconds=run.seconds(now))
+    return run._replace(busy_since=since, timed=timed, busy_seconds=run.seconds(now))

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 
 from sqlalchemy import Connection, bindparam, insert, select, update
 
+from agents.runs.statement import Statement
 from agents.runs.tables import channels, moments
 
 
@@ -18,12 +19,14 @@ class Channel:
     spend_cap: int | None = None  # in the unit of those caps
 
 
-_find = select(channels).where(channels.c.id == bindparam("channel"))
+_find = Statement(
+    select(*channels.c[Channel.__match_args__]).where(channels.c.id == bindparam("channel"))
+)
 
 
 def find(connection: Connection, id: str) -> Channel | None:
-    row = connection.execute(_find, {"channel": id}).first()
-    return Channel(**row._mapping) if row else None
+    row = _find.first(connection, {"channel": id})
+    return Channel(*row) if row else None
 
 
 def save(connection: Connection, channel: Channel) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import structlog
 from sqlalchemy import Connection
@@ -60,13 +60,13 @@ class Engine:
                     "person. Please post this again when some have ended, or stop a few."
                 )
             run = Run(0, channel, thread, said.message, said.author, said.text, said.at)
-            run = replace(run, addressed=addressed, background=background, unread=True)
+            run = run._replace(addressed=addressed, background=background, unread=True)
             if own := channels.find(connection, channel):
-                run = replace(run, task_cap=own.task_cap, spend_cap=own.spend_cap)
+                run = run._replace(task_cap=own.task_cap, spend_cap=own.spend_cap)
             old = store.create(connection, run)
             inbox.record(connection, _entry(said, old.id, Role.OBJECTIVE))
             new = steering.attach(old, said.files, self.limits).telling(notices.Opened())
-            new = replace(new, unread=unread or inbox.overtaken(connection, channel, thread))
+            new = new._replace(unread=unread or inbox.overtaken(connection, channel, thread))
             if said.late:
                 new = steering.hold(new, notices.Hold.DOWNTIME)
             return self._save(connection, old, new)
@@ -103,7 +103,7 @@ class Engine:
             return True
 
         def stop(run: Run) -> Run:
-            return replace(steering.stop(run), notices=(), unread=False)
+            return steering.stop(run)._replace(notices=(), unread=False)
 
         await self.change(run_id, stop, provided=discard, urgent=True, patient=True)
 

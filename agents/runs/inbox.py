@@ -6,6 +6,7 @@ from enum import StrEnum
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from agents.runs import store
+from agents.runs.statement import Statement
 from agents.runs.tables import messages
 
 
@@ -30,12 +31,12 @@ class Entry:
 
 _NAMES = tuple(field.name for field in fields(Entry))
 _this = (messages.c.channel == bindparam("in_channel")) & (messages.c.id == bindparam("message"))
-_find = select(*messages.c[_NAMES]).where(_this)
-_insert, _update = insert(messages), update(messages).where(_this)
+_find = Statement(select(*messages.c[_NAMES]).where(_this))
+_insert, _update = Statement(insert(messages)), Statement(update(messages).where(_this))
 
 
 def find(connection: Connection, channel: str, message: str) -> Entry | None:
-    row = connection.execute(_find, {"in_channel": channel, "message": message}).first()
+    row = _find.first(connection, {"in_channel": channel, "message": message})
     return Entry(*row) if row else None
 
 
@@ -43,7 +44,7 @@ def record(connection: Connection, entry: Entry) -> bool:
     """False if it was there already."""
     if find(connection, entry.channel, entry.id):
         return False
-    connection.execute(_insert, {name: getattr(entry, name) for name in _NAMES})
+    _insert.run(connection, {name: getattr(entry, name) for name in _NAMES})
     return True
 
 
@@ -53,7 +54,7 @@ def record_edit(connection: Connection, entry: Entry) -> bool:
     if not known or known.digest == entry.digest or known.at > entry.at:
         return False
     this = {"in_channel": entry.channel, "message": entry.id}
-    connection.execute(_update, {**this, "digest": entry.digest, "at": entry.at})
+    _update.run(connection, {**this, "digest": entry.digest, "at": entry.at})
     return True
 
 

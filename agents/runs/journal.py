@@ -51,7 +51,7 @@ class Journal:
         self._keep(await self._engine.report(self._job, stepped, also=write))
         self.transcript.append(step)
         if kept:
-            self.run = replace(self.run, equipped=True)
+            self.run = self.run._replace(equipped=True)
 
     async def commit(self, transition: Transition) -> None:
         self._keep(await self._engine.report(self._job, transition))

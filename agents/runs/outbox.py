@@ -9,19 +9,21 @@ from sqlalchemy import Connection, bindparam, delete, insert, select, text, upda
 
 from agents.runs.notices import Notice
 from agents.runs.run import Run
+from agents.runs.statement import Statement
 from agents.runs.tables import notices, runs
 
 _KINDS = {kind.__name__: kind for kind in get_args(Notice)}
-_insert = insert(notices)
-_pending = (
+_insert = Statement(insert(notices))
+_pending = Statement(
     select(*notices.c["id", "kind", "body", "page", "receipt"])
     .where(notices.c.run_id == bindparam("run"))
     .order_by(notices.c.id)
 )
 _this = notices.c.id == bindparam("notice")
-_update, _delete = update(notices).where(_this), delete(notices).where(_this)
-_update_run = update(runs).where(runs.c.id == bindparam("run"))
-_update_card = _update_run.where(runs.c.card == bindparam("known"))
+_update, _delete = Statement(update(notices).where(_this)), Statement(delete(notices).where(_this))
+_its_run = update(runs).where(runs.c.id == bindparam("run"))
+_update_run = Statement(_its_run)
+_update_card = Statement(_its_run.where(runs.c.card == bindparam("known")))
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,26 +43,26 @@ def add(connection: Connection, run: Run) -> None:
     for notice in run.notices:
         kind = type(notice).__name__
         body = _adapter(kind).dump_json(notice).decode()
-        connection.execute(_insert, {"run_id": run.id, "kind": kind, "body": body})
+        _insert.run(connection, {"run_id": run.id, "kind": kind, "body": body})
 
 
 def pending(connection: Connection, run_id: int) -> list[Pending]:
-    rows = connection.execute(_pending, {"run": run_id})
+    rows = _pending.rows(connection, {"run": run_id})
     return [
         Pending(id, _adapter(kind).validate_json(body), *rest) for id, kind, body, *rest in rows
     ]
 
 
 def turn_page(connection: Connection, notice_id: int, page: int) -> None:
-    connection.execute(_update, {"notice": notice_id, "page": page})
+    _update.run(connection, {"notice": notice_id, "page": page})
 
 
 def keep_receipt(connection: Connection, notice_id: int, receipt: str) -> None:
-    connection.execute(_update, {"notice": notice_id, "receipt": receipt})
+    _update.run(connection, {"notice": notice_id, "receipt": receipt})
 
 
 def delivered(connection: Connection, notice_id: int) -> None:
-    connection.execute(_delete, {"notice": notice_id})
+    _delete.run(connection, {"notice": notice_id})
 
 
 def discard(connection: Connection, run_id: int) -> None:
@@ -68,12 +70,12 @@ def discard(connection: Connection, run_id: int) -> None:
 
 
 def set_card(connection: Connection, run_id: int, message: str) -> None:
-    connection.execute(_update_run, {"run": run_id, "card": message, "shown": 0})
+    _update_run.run(connection, {"run": run_id, "card": message, "shown": 0})
 
 
 def card_shows(connection: Connection, run: Run) -> None:
     """A card that was posted since `run` was loaded may show something older."""
-    connection.execute(_update_card, {"run": run.id, "known": run.card, "shown": run.version})
+    _update_card.run(connection, {"run": run.id, "known": run.card, "shown": run.version})
 
 
 def undelivered(connection: Connection) -> list[int]:

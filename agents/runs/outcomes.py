@@ -14,29 +14,29 @@ PLANNER = ""  # stands beside the tasks' keys, none of which is empty
 
 
 def recalled(run: Run, memories: Mapping[str, tuple[int, ...]]) -> Run:
-    tasks = (replace(t, recalled=memories[t.key]) for t in run.tasks if t.key in memories)
-    return replace(run.with_tasks(*tasks), recalled=memories.get(PLANNER, run.recalled))
+    tasks = (t._replace(recalled=memories[t.key]) for t in run.tasks if t.key in memories)
+    return run.with_tasks(*tasks)._replace(recalled=memories.get(PLANNER, run.recalled))
 
 
 def finished(run: Run, key: str, result: str, tools: tuple[tuple[str, int], ...] = ()) -> Run:
-    task = replace(run.task(key), state=TaskState.DONE, result=result)
+    task = run.task(key)._replace(state=TaskState.DONE, result=result)
     return _reported(run, task, notices.Result(key, task.title, result, task.recalled or (), tools))
 
 
 def failed(run: Run, key: str, cause: str) -> Run:
-    task = replace(run.task(key), state=TaskState.FAILED, result=cause)
+    task = run.task(key)._replace(state=TaskState.FAILED, result=cause)
     return _reported(run, task, notices.TaskFailed(task.title, cause, key))
 
 
 def learned(run: Run) -> Run:
-    return replace(run, learning=0, studied=run.steps)
+    return run._replace(learning=0, studied=run.steps)
 
 
 def given_back(run: Run, job: Job) -> Run:
     """The job cannot go on, through no fault of its own, so another will take up its work."""
     if job.kind == "task":
-        return run.with_tasks(replace(run.task(job.key), state=TaskState.WAITING))
-    return replace(run, review=0) if job.kind == "review" else run
+        return run.with_tasks(run.task(job.key)._replace(state=TaskState.WAITING))
+    return run._replace(review=0) if job.kind == "review" else run
 
 
 def held(run: Run, job: Job, why: Hold, cause: str = "") -> Run:
@@ -44,12 +44,12 @@ def held(run: Run, job: Job, why: Hold, cause: str = "") -> Run:
 
 
 def delayed(run: Run, cause: str) -> Run:
-    return run if run.delayed else replace(run, delayed=True).telling(notices.Delayed(cause))
+    return run if run.delayed else run._replace(delayed=True).telling(notices.Delayed(cause))
 
 
 def restarted(run: Run, alive_at: float) -> Run:
     """The process that held this run's jobs was last known to live at `alive_at`."""
-    run = replace(run, busy_since=None, busy_seconds=run.seconds(alive_at), unread=True)
+    run = run._replace(busy_since=None, busy_seconds=run.seconds(alive_at), unread=True)
     return steering.interrupt(run)
 
 
@@ -57,14 +57,14 @@ def caught_up(run: Run, *, late: bool) -> Run:
     """Whatever the run missed has been read."""
     if not run.unread:
         return run
-    run = replace(run, unread=False)
+    run = run._replace(unread=False)
     would_act = run.active or run.to_hear
     return steering.hold(run, Hold.DOWNTIME) if late and would_act else run
 
 
 def reviewed(run: Run, seen: Run, update: PlanUpdate) -> Run:
     """Commit the update that the planner wrote while it looked at `seen`."""
-    run = replace(run, review=0, reviewed=seen.news, delayed=False)
+    run = run._replace(review=0, reviewed=seen.news, delayed=False)
     if _asks_nothing(run, seen, update):
         return _ignored(run, seen)
     current = run.news == seen.news
@@ -80,23 +80,23 @@ def reviewed(run: Run, seen: Run, update: PlanUpdate) -> Run:
         lost = keys_in(seen.tasks, LOST)
         steered = any(steer.state is not SteerState.IGNORED for steer in seen.steers)
         revision = revise(run.tasks, update, steered=steered, lost=lost)
-        run = replace(run, tasks=revision.plan, refused=revision.refused)
+        run = run._replace(tasks=revision.plan, refused=revision.refused)
     if seen.unheard:
         run = _steered(_heard(run, seen, update.note), before, update, answer)
     if answer:
         return _answered(run, answer, update)
     if update.question:
-        return replace(run, question=update.question).telling(notices.Question(update.question))
+        return run._replace(question=update.question).telling(notices.Question(update.question))
     if run.active and current and not run.under_way:
-        return replace(run, idle=run.idle + 1)
+        return run._replace(idle=run.idle + 1)
     return run
 
 
 def _reported(run: Run, task: Task, notice: notices.Notice) -> Run:
-    run = replace(run.with_tasks(task), news=run.news + 1, delayed=False).telling(notice)
+    run = run.with_tasks(task)._replace(news=run.news + 1, delayed=False).telling(notice)
     last = not run.under_way
     # The last result replaces a stale review, unless that one is about to reply to a person.
-    return replace(run, review=0) if last and not run.unheard else run
+    return run._replace(review=0) if last and not run.unheard else run
 
 
 def _asks_nothing(run: Run, seen: Run, update: PlanUpdate) -> bool:
@@ -111,13 +111,13 @@ def _asks_nothing(run: Run, seen: Run, update: PlanUpdate) -> bool:
 
 def _ignored(run: Run, seen: Run) -> Run:
     if not seen.unheard:
-        run = replace(run, state=State.DISMISSED, objective="", background="", hold=None)
+        run = run._replace(state=State.DISMISSED, objective="", background="", hold=None)
         return run.telling(notices.Dismissed())
     numbers = {steer.number for steer in seen.unheard}
     steers = [steer for steer in run.unheard if steer.number in numbers]
     run = run.with_steers(*(replace(steer, state=SteerState.IGNORED) for steer in steers))
     if seen.news - seen.reviewed > len(numbers):  # the chatter hid other news, which still counts
-        run = replace(run, reviewed=seen.reviewed)
+        run = run._replace(reviewed=seen.reviewed)
     return run.telling(notices.Acknowledged(tuple(steer.message for steer in seen.unheard)))
 
 
@@ -139,12 +139,12 @@ def _steered(run: Run, before: Run, update: PlanUpdate, answer: str | None) -> R
     can_resume = (run.halted or run.state is State.FAILED) and asked_at > run.halted_at
     # Even tasks that were all refused reopen the run: the planner must hear that, and answer.
     reopened = run.state in ENDED and bool(update.add or update.question)
-    run = replace(run, question="")
+    run = run._replace(question="")
     if reopened or (asked_to_resume and can_resume):
         resumed_at = max(asked_at, run.resumed_at)  # an earlier stop may come a second time
-        run = replace(steering.carry_on(run), state=State.WORKING, resumed_at=resumed_at)
+        run = steering.carry_on(run)._replace(state=State.WORKING, resumed_at=resumed_at)
     elif run.state in ENDED:
-        run = replace(run, hold=None)
+        run = run._replace(hold=None)
     if answer or (update.question and not (added or dropped or update.note)):
         return run
     notice = notices.Steered(update.note, titles(added), titles(dropped), reordered, run.halted)
@@ -157,14 +157,14 @@ def _waiting(run: Run) -> list[str]:
 
 def _answered(run: Run, answer: str, update: PlanUpdate) -> Run:
     outcome = update.outcome or ("partial" if run.wrapping else "achieved")
-    run = replace(_end(run, State.ANSWERED), answer=answer, outcome=outcome)
-    run = replace(run, answers=run.answers + 1, learning=0)
+    run = _end(run, State.ANSWERED)._replace(answer=answer, outcome=outcome)
+    run = run._replace(answers=run.answers + 1, learning=0)
     if outcome == "achieved" and run.steps > run.studied:
-        run = replace(run, epoch=run.epoch + 1, learning=run.epoch + 1)
+        run = run._replace(epoch=run.epoch + 1, learning=run.epoch + 1)
     return run.telling(notices.Answer(answer, outcome, run.recalled or (), run.answers))
 
 
 def _end(run: Run, state: State) -> Run:
-    left = (replace(t, state=TaskState.DROPPED) for t in run.tasks if t.state in OPEN)
-    run = replace(run.with_tasks(*left), state=state, hold=None, question="")
-    return replace(run, wrapping=False, idle=0, refused=())
+    left = (t._replace(state=TaskState.DROPPED) for t in run.tasks if t.state in OPEN)
+    run = run.with_tasks(*left)._replace(state=state, hold=None, question="")
+    return run._replace(wrapping=False, idle=0, refused=())

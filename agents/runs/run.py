@@ -1,7 +1,8 @@
 """A run: everything that is known about one objective. Transitions map a run to a run."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from agents.plan import OPEN, Plan, Task, TaskState
 from agents.prioritization import ready
@@ -72,8 +73,9 @@ class Refused(Exception):
     """Input past a limit. The message is for the person who sent it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Run:
+class Run(NamedTuple):
+    """No dataclass, since each transition copies it several times, at a tenth of the cost."""
+
     id: int
     channel: str
     thread: str
@@ -190,11 +192,11 @@ class Run:
 
     def with_tasks(self, *changed: Task) -> "Run":
         by_key = {task.key: task for task in changed}
-        return replace(self, tasks=tuple(by_key.get(task.key, task) for task in self.tasks))
+        return self._replace(tasks=tuple(by_key.get(task.key, task) for task in self.tasks))
 
     def with_steers(self, *changed: Steer) -> "Run":
         by_number = {steer.number: steer for steer in changed}
-        return replace(self, steers=tuple(by_number.get(s.number, s) for s in self.steers))
+        return self._replace(steers=tuple(by_number.get(s.number, s) for s in self.steers))
 
     def telling(self, notice: Notice) -> "Run":
-        return replace(self, notices=(*self.notices, notice))
+        return self._replace(notices=(*self.notices, notice))

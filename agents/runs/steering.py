@@ -72,7 +72,7 @@ def attach(run: Run, files: tuple[Attachment, ...], limits: Limits) -> Run:
         raise Refused(f"A run takes {limits.attachments} files at most. Please send them as a zip.")
     first = len(run.attachments) + 1
     new = (replace(file, number=number) for number, file in enumerate(files, first))
-    return replace(run, attachments=(*run.attachments, *new))
+    return run._replace(attachments=(*run.attachments, *new))
 
 
 def edit(run: Run, said: Said, limits: Limits) -> Run:
@@ -82,7 +82,7 @@ def edit(run: Run, said: Said, limits: Limits) -> Run:
     check_length(said.text, limits)
     if said.message == run.message:
         text = f"(I edited the objective to what it says now. It used to read:)\n{run.objective}"
-        run = replace(run, objective=said.text)
+        run = run._replace(objective=said.text)
     elif command_in(said.text):
         return hear(run, said, limits)
     else:
@@ -104,10 +104,10 @@ def obey(run: Run, command: Command, at: float) -> Run:
         case Command.STOP if run.state not in LIVE and at == run.halted_at:
             return run  # the same stop again, which must not cut off the reply to a later steer
         case Command.STOP | Command.PAUSE if at >= run.resumed_at:
-            run = replace(run, halted_at=max(at, run.halted_at))
+            run = run._replace(halted_at=max(at, run.halted_at))
             return stop(run) if command is Command.STOP else _pause(run)
         case Command.RESUME | Command.WRAP_UP if at > max(run.halted_at, run.resumed_at):
-            run = replace(run, resumed_at=at)
+            run = run._replace(resumed_at=at)
             return _resume(run) if command is Command.RESUME else _wrap_up(run)
     return run
 
@@ -118,11 +118,11 @@ def stop_as_latest(run: Run, at: float) -> Run:
 
 
 def stop(run: Run) -> Run:
-    run = replace(run, learning=0)
+    run = run._replace(learning=0)
     if run.state not in LIVE and not (run.review or run.hold or run.to_hear):
         return run
     state = State.STOPPED if run.state in LIVE else run.state
-    run = replace(_defer(_void_requests(interrupt(run))), state=state, hold=None, wrapping=False)
+    run = _defer(_void_requests(interrupt(run)))._replace(state=state, hold=None, wrapping=False)
     done = run.tasks_in(TaskState.DONE)
     return run.telling(notices.Stopped(titles(done), titles(run.open_tasks)))
 
@@ -130,15 +130,15 @@ def stop(run: Run) -> Run:
 def interrupt(run: Run) -> Run:
     """Take back every job. Tasks wait again, to go on from their last saved step."""
     running = run.tasks_in(TaskState.RUNNING)
-    run = run.with_tasks(*(replace(task, state=TaskState.WAITING) for task in running))
-    return replace(run, review=0)
+    run = run.with_tasks(*(task._replace(state=TaskState.WAITING) for task in running))
+    return run._replace(review=0)
 
 
 def hold(run: Run, why: Hold, cause: str = "") -> Run:
     """Start nothing more until someone says so. Say it once, and again to anyone who steers."""
     if run.hold is why and not run.to_hear:
         return run
-    run = replace(_defer(run), hold=why, review=0, wrapping=False)
+    run = _defer(run)._replace(hold=why, review=0, wrapping=False)
     return run.telling(notices.Held(why, cause))
 
 
@@ -146,7 +146,7 @@ def carry_on(run: Run) -> Run:
     deferred = (steer for steer in run.steers if steer.state is SteerState.DEFERRED)
     run = run.with_steers(*(replace(steer, state=SteerState.NEW) for steer in deferred))
     state = run.state if run.state is State.ANSWERED else State.WORKING
-    return replace(run, state=state, hold=None, idle=0)
+    return run._replace(state=state, hold=None, idle=0)
 
 
 def _steer(run: Run, said: Said, text: str, limits: Limits) -> Run:
@@ -157,8 +157,8 @@ def _steer(run: Run, said: Said, text: str, limits: Limits) -> Run:
             "need as a new objective: I will recall this one's results."
         )
     new = Steer(len(run.steers) + 1, said.message, said.author, text, said.at)
-    run = replace(run, steers=(*run.steers, replace(new, question=run.question)))
-    run = replace(run, news=run.news + 1, review=0, idle=0)
+    run = run._replace(steers=(*run.steers, replace(new, question=run.question)))
+    run = run._replace(news=run.news + 1, review=0, idle=0)
     if run.state is State.STOPPED and said.at <= run.halted_at:
         return run.with_steers(replace(run.steers[-1], state=SteerState.DEFERRED))
     if run.state in ENDED and said.at <= run.halted_at:
@@ -171,7 +171,7 @@ def _steer(run: Run, said: Said, text: str, limits: Limits) -> Run:
 def _void_requests(run: Run) -> Run:
     """An approval that has not been used is void too. A denial stands."""
     asked = (t for t in run.open_tasks if t.state is TaskState.ASKING or t.verdict == "approved")
-    return run.with_tasks(*(replace(t, state=TaskState.WAITING, verdict="") for t in asked))
+    return run.with_tasks(*(t._replace(state=TaskState.WAITING, verdict="") for t in asked))
 
 
 def _defer(run: Run) -> Run:
@@ -182,14 +182,13 @@ def _pause(run: Run) -> Run:
     if run.state is not State.WORKING:
         return run
     running = len(run.tasks_in(TaskState.RUNNING))
-    return replace(run, state=State.PAUSED).telling(notices.Paused(running))
+    return run._replace(state=State.PAUSED).telling(notices.Paused(running))
 
 
 def _resume(run: Run) -> Run:
     if not (run.halted or run.state is State.FAILED) or run.state is State.DISMISSED:
         return run
-    run = replace(
-        run,
+    run = run._replace(
         task_grants=run.task_grants + (run.hold is Hold.TASK_CAP),
         spend_grants=run.spend_grants + (run.hold is Hold.SPEND_CAP),
     )
@@ -202,7 +201,6 @@ def _wrap_up(run: Run) -> Run:
     over = run.state is State.DISMISSED or (run.state in ENDED and not run.hold)
     if over or (run.wrapping and run.active):
         return run
-    run = replace(
-        carry_on(_void_requests(interrupt(run))), state=State.WORKING, question="", wrapping=True
-    )
+    run = carry_on(_void_requests(interrupt(run)))
+    run = run._replace(state=State.WORKING, question="", wrapping=True)
     return run.telling(notices.Resumed(wrapping=True))

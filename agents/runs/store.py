@@ -1,8 +1,8 @@
-"""Runs to rows and back. Statements are built once: building costs more than running them."""
+"""Runs to rows and back."""
 
 from collections.abc import MutableMapping
-from dataclasses import fields, replace
 from enum import StrEnum
+from operator import attrgetter
 from typing import Any
 
 from cachetools import TTLCache
@@ -12,6 +12,7 @@ from agents.plan import Task, TaskState
 from agents.runs import tables
 from agents.runs.notices import Hold
 from agents.runs.run import LIVE, Attachment, AttachmentState, Run, State, Steer, SteerState
+from agents.runs.statement import Statement
 
 RECENT_RUNS, RECENT_SECONDS = 10_000, 30
 LATEST_RUNS = 30
@@ -20,17 +21,17 @@ _UNVERSIONED = ("micros", "tokens", "card", "equipped", "judged", "forgotten")
 
 
 def _stored(kind: type[Any], table: Table) -> tuple[str, ...]:
-    return tuple(field.name for field in fields(kind) if field.name in table.c)
+    return tuple(name for name in kind.__match_args__ if name in table.c)
 
 
 _RUN = _stored(Run, tables.runs)
 _runs = tables.runs.c
-_select_run = select(*_runs[_RUN]).where(_runs.id == bindparam("run"))
-_select_head = select(*_runs["version", "changed_at", *_UNVERSIONED]).where(
-    _runs.id == bindparam("run")
-)
+_this = _runs.id == bindparam("run")
+_HEAD = ("version", "changed_at", *_UNVERSIONED)
+_select_run = select(*_runs[_RUN]).where(_this)
+_select_head, _head = Statement(select(*_runs[_HEAD]).where(_this)), attrgetter(*_HEAD)
 _insert_run = insert(tables.runs)
-_update_run = update(tables.runs).where(_runs.id == bindparam("run"))
+_update_run = Statement(update(tables.runs).where(_this))
 _in_thread = select(_runs.id).where(
     _runs.channel == bindparam("channel"),
     _runs.thread == bindparam("thread"),
@@ -50,8 +51,8 @@ class _Children:
         self.kind, self.state = kind, state
         self.names = names = _stored(kind, table)
         self.select = select(*table.c[names]).where(mine).order_by(table.c.number)
-        self.insert = insert(table)
-        self.update = update(table).where(mine, table.c.number == bindparam("child"))
+        self.insert = Statement(insert(table))
+        self.update = Statement(update(table).where(mine, table.c.number == bindparam("child")))
 
     def load(self, connection: Connection, run_id: int) -> tuple[Any, ...]:
         children = []
@@ -66,10 +67,9 @@ class _Children:
     ) -> None:
         for before, after in zip(old, new, strict=False):
             if before is not after and (changes := _changes(self.names, before, after)):
-                connection.execute(self.update, {"run": run_id, "child": after.number, **changes})
-        if added := new[len(old) :]:
-            rows = [{"run_id": run_id, **_row(self.names, child)} for child in added]
-            connection.execute(self.insert, rows)
+                self.update.run(connection, {"run": run_id, "child": after.number, **changes})
+        for child in new[len(old) :]:
+            self.insert.run(connection, {"run_id": run_id, **_row(self.names, child)})
 
 
 _CHILDREN = {
@@ -83,11 +83,11 @@ def load(connection: Connection, run_id: int) -> Run:
     """A run that was lately loaded or saved costs one small query, if it has not changed since."""
     recent = _recent(connection)
     if run := recent.get(run_id):
-        version, at, *rest = connection.execute(_select_head, {"run": run_id}).one()
+        head = _select_head.first(connection, {"run": run_id})
         # The time tells a version that was rolled back from the one that took its number.
-        if (version, at) == (run.version, run.changed_at):
-            if rest != [getattr(run, name) for name in _UNVERSIONED]:
-                run = recent[run_id] = replace(run, **_values(_UNVERSIONED, rest))
+        if head and head[:2] == [run.version, run.changed_at]:
+            if tuple(head) != _head(run):
+                run = recent[run_id] = run._replace(**_values(_HEAD, head))
             return run
     run = recent[run_id] = _read(connection, run_id)
     return run
@@ -113,16 +113,17 @@ def create(connection: Connection, run: Run) -> Run:
     del row["id"]
     key = connection.execute(_insert_run, row).inserted_primary_key
     assert key
-    return replace(run, id=key[0])
+    return run._replace(id=key[0])
 
 
 def save(connection: Connection, old: Run, new: Run) -> None:
     """Write what differs. Nothing else may write a run's rows, but for `_UNVERSIONED`."""
     changes = _changes(_RUN, old, new) | {"version": old.version + 1}
-    connection.execute(_update_run, {"run": new.id, **changes})
+    _update_run.run(connection, {"run": new.id, **changes})
     for name, kind in _CHILDREN.items():
-        kind.save(connection, new.id, getattr(old, name), getattr(new, name))
-    _recent(connection)[new.id] = replace(new, version=old.version + 1, notices=())
+        if (before := getattr(old, name)) is not (after := getattr(new, name)):
+            kind.save(connection, new.id, before, after)
+    _recent(connection)[new.id] = new._replace(version=old.version + 1, notices=())
 
 
 def in_thread(connection: Connection, channel: str, thread: str) -> int | None:
@@ -177,7 +178,12 @@ def _row(names: tuple[str, ...], value: object) -> dict[str, Any]:
 
 
 def _changes(names: tuple[str, ...], old: object, new: object) -> dict[str, Any]:
-    return {n: value for n in names if (value := getattr(new, n)) != getattr(old, n)}
+    get = attrgetter(*names)
+    return {
+        n: after
+        for n, before, after in zip(names, get(old), get(new), strict=True)
+        if after != before
+    }
 
 
 def _values(names: tuple[str, ...], row: Any) -> dict[str, Any]:

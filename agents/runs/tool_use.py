@@ -14,20 +14,20 @@ def stepped(run: Run, key: str, doing: str, shared: tuple[SharedFile, ...], *, u
         run = run.telling(notices.Unsure(task.title, task.calling))
     for file in shared:
         if file.path not in run.shared:
-            run = replace(run, shared=(*run.shared, file.path))
+            run = run._replace(shared=(*run.shared, file.path))
             run = run.telling(notices.Shared(file.name, file.path))
-    fresh = replace(task, doing=doing, verdict="", grant="", calling="", attempted=False)
-    return run.with_tasks(replace(fresh, steps=task.steps + 1))
+    fresh = task._replace(doing=doing, verdict="", grant="", calling="", attempted=False)
+    return run.with_tasks(fresh._replace(steps=task.steps + 1))
 
 
 def not_shared(run: Run, path: str) -> Run:
     """The upload failed, so sharing the same file again must try again."""
-    return replace(run, shared=tuple(other for other in run.shared if other != path))
+    return run._replace(shared=tuple(other for other in run.shared if other != path))
 
 
 def asked(run: Run, key: str, tool: str, arguments: str, approval: Approval) -> Run:
     """The task's job ends here. Its epoch names the request."""
-    task = replace(run.task(key), state=TaskState.ASKING, grant=approval.grant)
+    task = run.task(key)._replace(state=TaskState.ASKING, grant=approval.grant)
     request = notices.Request(
         task.epoch, task.title, tool, arguments, approval.reason, approval.grant
     )
@@ -41,12 +41,12 @@ def decided(run: Run, request: int, verdict: Verdict) -> Run:
         return run
     covered = [task]
     if verdict == "approved" and task.grant:
-        run = replace(run, grants=(*run.grants, task.grant))
+        run = run._replace(grants=(*run.grants, task.grant))
         covered = [other for other in asking if other.grant == task.grant]
     for other in covered:
         if other is not task:
             run = run.telling(notices.Closed(other.epoch))
-    return run.with_tasks(*(replace(t, state=TaskState.WAITING, verdict=verdict) for t in covered))
+    return run.with_tasks(*(t._replace(state=TaskState.WAITING, verdict=verdict) for t in covered))
 
 
 def voided(old: Run, new: Run) -> Run:
@@ -60,7 +60,7 @@ def voided(old: Run, new: Run) -> Run:
 
 def attempting(run: Run, key: str, tool: str) -> Run:
     """Committed before a call that must never be made twice."""
-    return run.with_tasks(replace(run.task(key), calling=tool, attempted=True))
+    return run.with_tasks(run.task(key)._replace(calling=tool, attempted=True))
 
 
 def attached(run: Run, number: int, name: str) -> Run:
@@ -74,4 +74,4 @@ def not_attached(run: Run, number: int, cause: str) -> Run:
 
 def _with(run: Run, changed: Attachment) -> Run:
     kept = (changed if old.number == changed.number else old for old in run.attachments)
-    return replace(run, attachments=tuple(kept))
+    return run._replace(attachments=tuple(kept))

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 
 from agents.plan import TaskState
@@ -21,7 +19,7 @@ def test_a_seed_decides_everything():
 
 
 def forgetful_restart(run, alive_at, restarted=outcomes.restarted):
-    done = (replace(task, state=TaskState.RUNNING) for task in run.tasks_in(TaskState.DONE))
+    done = (task._replace(state=TaskState.RUNNING) for task in run.tasks_in(TaskState.DONE))
     return restarted(run.with_tasks(*done), alive_at)
 
 
@@ -44,7 +42,7 @@ async def do_nothing(*arguments):
         (outcomes, "restarted", forgetful_restart, "a finished task was undone"),
         (Poster, "doubt", lambda *_: None, "a result is repeated or misplaced"),
         (outbox, "pending", newest_first, "a result is repeated or misplaced"),
-        (steering, "hold", lambda run, why, *_: replace(run, hold=why), "a run went silent"),
+        (steering, "hold", lambda run, why, *_: run._replace(hold=why), "a run went silent"),
         (Scheduler, "cancel", lambda *_: None, "a model call outlived a stop"),
     ],
 )
