@@ -76,7 +76,7 @@ def classify(error: Exception) -> ModelError:
         return explain(error.body, error.status_code, _retry_after(error.response.headers))
     if never_started(error):
         return Unavailable("Cannot reach the model server. Check the network and OPENAI_BASE_URL.")
-    if isinstance(error, APITimeoutError | TimeoutError):
+    if isinstance(error, APITimeoutError | httpx2.ReadTimeout | TimeoutError):
         return Unavailable("The model server stopped responding.")
     if isinstance(error, APIConnectionError | httpx2.HTTPError | aiohttp.ClientError | OSError):
         return Unavailable("The connection to the model server was lost.")

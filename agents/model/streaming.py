@@ -5,14 +5,16 @@ import json
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Set
+from contextlib import aclosing, suppress
 from dataclasses import replace
-from typing import ClassVar, cast
+from typing import ClassVar
 
-from openai import AsyncOpenAI, AsyncStream, Timeout
+import httpx2
+from openai import AsyncOpenAI, RequestOptions, Timeout, omit
 
 from agents.model.calls import Json, Message, Request, Usage
 from agents.model.errors import Unavailable
-from agents.model.failures import WIRE_ERRORS, Unsupported, classify, never_started
+from agents.model.failures import WIRE_ERRORS, Unsupported, classify, explain, never_started
 from agents.model.replies import tidy
 
 # In the middle of a sentence no model thinks, so a stall shows in this share of the time-out.
@@ -20,6 +22,8 @@ MID_TEXT = 0.2
 # So many streams at a time read so many events. More would lengthen each round of the event loop,
 # and a stop takes several rounds.
 READERS, EVENTS = 4, 16
+LARGEST_EVENT = 2**25  # bytes; the Responses API's last one repeats the whole reply
+ENDING_SECONDS = 0.1
 NO_IMAGES = "[An image is left out here: the model server does not accept it.]"
 
 
@@ -55,6 +59,13 @@ class ServerModel:
         self._api = api
         # The SDK would parse a relative one three times a call.
         self._url = str(client.base_url).rstrip("/") + api.path
+        # And it would deep-copy the default of each option that is left out.
+        self._options: RequestOptions = {
+            "headers": {"X-Stainless-Retry-Count": omit, "X-Stainless-Read-Timeout": omit},
+            "max_retries": client.max_retries,
+            "timeout": client.timeout,
+            "security": {"bearer_auth": True},
+        }
         self._unsupported: set[str] = set()
         self._readers = asyncio.Semaphore(READERS)
         silence = client.timeout.read if isinstance(client.timeout, Timeout) else client.timeout
@@ -85,14 +96,16 @@ class ServerModel:
         try:
             # The typed methods would build a pydantic model for each event, at several times the
             # CPU, and import all their types in the first call.
-            stream = await self._client.post(
+            response = await self._client.post(
                 self._url,
                 content=json.dumps(body, ensure_ascii=False).encode(errors="replace"),
-                cast_to=object,
+                cast_to=httpx2.Response,
+                options=self._options,
                 stream=True,
-                stream_cls=AsyncStream[object],
             )
-            await self._read(stream, exchange)
+            assert isinstance(response, httpx2.Response)
+            async with aclosing(response):
+                await self._read(response, exchange)
             reply = exchange.reply()
         except WIRE_ERRORS as error:
             exchange.usage.refused = never_started(error)
@@ -101,12 +114,16 @@ class ServerModel:
             raise Unavailable("The model's reply broke off before its end.")
         return tidy(reply, structured=exchange.request.schema is not None)
 
-    async def _read(self, stream: AsyncStream[object], exchange: Exchange) -> None:
-        loop, events = asyncio.get_running_loop(), 0
-        async with stream, asyncio.timeout(None) as timer:
-            async for event in stream:
-                more_is_due = exchange.read(cast(Json, event))
-                if (events := events + 1) % EVENTS == 0 and not exchange.request.steered:
+    async def _read(self, response: httpx2.Response, exchange: Exchange) -> None:
+        response.headers["content-type"] = "text/event-stream"  # which not every proxy says
+        events = aiter(httpx2.EventSource(response, LARGEST_EVENT))
+        loop, count = asyncio.get_running_loop(), 0
+        async with asyncio.timeout(None) as timer:
+            async for event in events:
+                if event.data.startswith("[DONE]"):
+                    break
+                more_is_due = _take(event.data, exchange)
+                if (count := count + 1) % EVENTS == 0 and not exchange.request.steered:
                     timer.reschedule(None)
                     await self._wait_turn(exchange.usage)
                 if not (more_is_due and self._stall):
@@ -114,6 +131,9 @@ class ServerModel:
                 elif (timer.when() or 0) < loop.time() + self._stall:  # not for every token
                     timer.reschedule(loop.time() + self._stall * 1.1)
         exchange.usage.behind = 0
+        with suppress(*WIRE_ERRORS):  # only a connection that was read to its end is used again
+            async with asyncio.timeout(ENDING_SECONDS):
+                await anext(events, None)
 
     async def _wait_turn(self, usage: Usage) -> None:
         began = time.monotonic()
@@ -122,3 +142,10 @@ class ServerModel:
                 await asyncio.sleep(0)
         finally:
             usage.behind += time.monotonic() - began
+
+
+def _take(data: str, exchange: Exchange) -> bool:
+    event: Json = json.loads(data or "{}")
+    if error := event.get("error"):
+        raise explain(error)
+    return exchange.read(event)
