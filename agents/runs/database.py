@@ -2,12 +2,11 @@
 
 import asyncio
 import contextlib
-import itertools
-import queue
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,7 +21,7 @@ log = structlog.get_logger()
 T = TypeVar("T")
 
 # Units that share a commit, and so its fsync. A stop in another process waits for such a batch.
-BATCH, BATCH_SECONDS = 24, 0.01
+BATCH, BATCH_SECONDS = 64, 0.01
 RETRY_SECONDS = 1
 CLOSE_SECONDS = 2
 LOG_SECONDS = 10
@@ -32,14 +31,14 @@ class StorageError(Exception):
     """The database cannot be used just now. Nothing of the failed transaction was kept."""
 
 
-@dataclass(order=True, slots=True)
+@dataclass(slots=True)
 class _Unit:
-    rank: tuple[bool, int]
-    work: Callable[[Connection], Any] | None = field(compare=False)  # None ends the thread
-    future: asyncio.Future[Any] = field(compare=False)
-    patient: bool = field(compare=False)
-    result: Any = field(default=None, compare=False)
-    error: Exception | None = field(default=None, compare=False)
+    work: Callable[[Connection], Any] | None  # None ends the thread
+    future: asyncio.Future[Any]
+    urgent: bool
+    patient: bool
+    result: Any = None
+    error: Exception | None = None
 
 
 class Database:
@@ -47,8 +46,9 @@ class Database:
         """A path is a SQLite file, and a string is a PostgreSQL URL."""
         self.place = place
         self._backend = backend_for(place)
-        self._units: queue.PriorityQueue[_Unit] = queue.PriorityQueue()
-        self._numbers = itertools.count()
+        self._urgent: deque[_Unit] = deque()
+        self._usual: deque[_Unit] = deque()
+        self._woken = threading.Event()
         self._quiet_until = 0.0
 
     async def open(self) -> None:
@@ -85,13 +85,24 @@ class Database:
         self, work: Callable[[Connection], T] | None, urgent: bool = False, patient: bool = False
     ) -> asyncio.Future[T]:
         future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._units.put(_Unit((not urgent, next(self._numbers)), work, future, patient))
+        self._put(_Unit(work, future, urgent, patient))
         return future
+
+    def _put(self, unit: _Unit) -> None:
+        (self._urgent if unit.urgent else self._usual).append(unit)
+        if not self._woken.is_set():
+            self._woken.set()
+
+    def _next(self) -> _Unit:
+        while not (waiting := self._urgent or self._usual):
+            self._woken.wait()
+            self._woken.clear()
+        return waiting.popleft()
 
     def _serve(self, connection: Connection, loop: asyncio.AbstractEventLoop) -> None:
         closing = False
         while not closing:
-            batch = [self._units.get()]
+            batch = [self._next()]
             self._commit(connection, batch, grow=True)
             if closing := any(unit.work is None for unit in batch):
                 connection.close()
@@ -132,12 +143,8 @@ class Database:
 
     def _grow(self, batch: list[_Unit]) -> None:
         """Urgent work joins the batch under way, and no other work may follow it there."""
-        if not self._units.empty():
-            unit = self._units.get()
-            if unit.rank[0] > batch[-1].rank[0]:
-                self._units.put(unit)
-            else:
-                batch.append(unit)
+        if self._urgent or (self._usual and not batch[-1].urgent):
+            batch.append(self._next())
 
     def _explain(self, error: DBAPIError) -> StorageError:
         return StorageError(self._backend.explain(str(error.orig)))
@@ -151,7 +158,7 @@ class Database:
                 if time.monotonic() > self._quiet_until:
                     self._quiet_until = time.monotonic() + LOG_SECONDS
                     log.error(str(error))
-                unit.future.get_loop().call_later(RETRY_SECONDS, self._units.put, unit)
+                unit.future.get_loop().call_later(RETRY_SECONDS, self._put, unit)
             elif error:
                 unit.future.set_exception(error)
             else:

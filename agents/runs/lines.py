@@ -13,7 +13,7 @@ from enum import IntEnum, auto
 
 from agents.gate import Admission, place
 
-AT_ONCE = 12  # more would share commits better, and keep a stop waiting longer
+AT_ONCE = 24  # more would share commits better, and keep a stop waiting longer
 
 
 class Line(IntEnum):

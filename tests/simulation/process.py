@@ -33,11 +33,13 @@ class SteppedDatabase(Database):
         super().__init__(Path("simulation"))
         self._process, self._world = process, process.world
         self._due = False
-        put = self._units.put
-        self._units.put = lambda unit: (put(unit), self._wake())
+
+    def _put(self, unit):
+        super()._put(unit)
+        self._wake()
 
     def _wake(self):
-        if self._process.alive and not self._due and not self._units.empty():
+        if self._process.alive and not self._due and (self._urgent or self._usual):
             self._due = True
             self._world.after(self._world.rng.choice((0, 0.001, 0.001, 0.03)), self._step)
 
@@ -45,9 +47,9 @@ class SteppedDatabase(Database):
         world = self._world
         if not self._process.alive or world.crashes("before a commit"):
             return
-        batch = [self._units.get()]
+        batch = [self._next()]
         if world.fails("disk", 0.03):
-            batch += [self._units.get() for _ in range(self._units.qsize())]
+            batch += [self._next() for _ in range(len(self._urgent) + len(self._usual))]
             for unit in batch:
                 unit.error = StorageError("The disk is full.")
         else:
