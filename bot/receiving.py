@@ -11,6 +11,8 @@ from typing import Any
 
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
+from slack_sdk.socket_mode.aiohttp import SocketModeClient
+from slack_sdk.socket_mode.request import SocketModeRequest
 
 from agents.runs.scheduler import Scheduler
 from bot import monitor
@@ -45,13 +47,21 @@ class Frames(asyncio.Queue[str]):
         return await super().get()
 
 
+class _Handler(AsyncSocketModeHandler):
+    async def handle(self, client: SocketModeClient, req: SocketModeRequest) -> None:  # type: ignore[override]
+        """Most events are our own replies coming back, which Bolt would take long to ignore."""
+        event = req.payload.get("event", {})
+        if event.get("type") == "message" and event.get("bot_id") and "subtype" not in event:
+            await client.send_socket_mode_response({"envelope_id": req.envelope_id})
+        else:
+            await super().handle(client, req)
+
+
 async def by_socket(
     bolt: AsyncApp, catch_up: CatchUp, token: str, url: str, stack: AsyncExitStack
 ) -> monitor.Check:
     """Returns whether the socket is open."""
-    socket = AsyncSocketModeHandler(
-        bolt, token, logging.getLogger("slack_sdk"), ping_interval=5
-    ).client
+    socket = _Handler(bolt, token, logging.getLogger("slack_sdk"), ping_interval=5).client
     socket.wss_uri, socket.message_queue = url, Frames()
 
     async def on_frame(_: object, frame: dict[str, Any], raw: str | None) -> None:

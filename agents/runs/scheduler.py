@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import contextvars
+import itertools
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -38,6 +39,7 @@ class Scheduler:
         # By default APScheduler drops a job that starts a second late.
         self._timers = AsyncIOScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None})
         self._wanted: dict[Job, asyncio.Task[object] | None] = {}
+        self._numbers = itertools.count()
         self._running: set[asyncio.Task[object]] = set()
         self._duties: dict[Action, asyncio.Task[None] | None] = {}
 
@@ -73,7 +75,8 @@ class Scheduler:
     def start(self, job: Job) -> None:
         self._wanted[job] = None
         when = datetime.now(UTC) + timedelta(seconds=job.delay)
-        self._timers.add_job(self._run, DateTrigger(when, UTC), (job,), name=job.kind)
+        id = str(next(self._numbers))
+        self._timers.add_job(self._run, DateTrigger(when, UTC), (job,), id=id, name=job.kind)
 
     def cancel(self, job: Job) -> None:
         if task := self._wanted.pop(job, None):

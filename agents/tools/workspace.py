@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import itertools
+import os
 import shutil
 import stat
 import subprocess
@@ -112,11 +113,10 @@ class Workspaces:
 
     async def listing(self, run_id: int, limit: int = 50) -> tuple[str, ...]:
         """Paths for a prompt. If there are more than `limit`, a last entry says so."""
-        workspace = self.of(run_id)
         # Most runs have no folder, and this one look-up is far cheaper than a thread.
-        if not workspace.place.files.exists():
+        if not os.access(f"{self._root}/{run_id}", os.F_OK):
             return ()
-        entries, more = await asyncio.to_thread(workspace.entries, (), limit)
+        entries, more = await asyncio.to_thread(self.of(run_id).entries, (), limit)
         paths = tuple(path[:300] for path, _ in entries)
         return (*paths, "(and more)") if more else paths
 
