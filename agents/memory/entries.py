@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -75,7 +76,6 @@ _shown = (
     .select_from(memories.outerjoin(runs))
     .where(~_c.hidden)
 )
-_by_id = _shown.where(_c.id.in_(bindparam("ids", expanding=True)))
 _newest = _shown.where(_c.channel == bindparam("channel")).order_by(_c.id.desc())
 _of_kinds = _newest.where(_c.kind.in_(bindparam("kinds", expanding=True)))
 _latest = _of_kinds.limit(bindparam("limit"))
@@ -85,11 +85,17 @@ _recent = Statement(
 )
 
 
+@lru_cache
+def _by_ids(count: int) -> Statement:
+    return Statement(_shown.where(_c.id.in_([bindparam(f"id{n}") for n in range(count)])))
+
+
 def by_id(connection: Connection, ids: Sequence[int] | None) -> list[Recollection]:
     """In the order given, without those that have been hidden or forgotten since."""
     if not ids:
         return []
-    found = {row.id: _entry(row) for row in connection.execute(_by_id, {"ids": ids})}
+    rows = _by_ids(len(ids)).rows(connection, {f"id{n}": id for n, id in enumerate(ids)})
+    found = {entry.id: entry for entry in map(_entry, rows)}
     return [found[id] for id in ids if id in found]
 
 

@@ -5,7 +5,7 @@
 
 import re
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from functools import lru_cache
 from pathlib import PurePath
 
@@ -39,13 +39,14 @@ def _names(paths: Iterable[str]) -> str:
     return ", ".join(dict.fromkeys(PurePath(path).name for path in paths))
 
 
-def _date(at: float | None = None) -> str:
-    moment = datetime.now(UTC) if at is None else datetime.fromtimestamp(at, UTC)
-    return f"{moment:%A}, {moment.day} {moment:%B %Y}"
+@lru_cache
+def _date(day: date) -> str:
+    return f"{day:%A}, {day.day} {day:%B %Y}"
 
 
 def _moment(at: float) -> str:
-    return f"{_date(at)}, {datetime.fromtimestamp(at, UTC):%H:%M:%S} UTC"
+    moment = datetime.fromtimestamp(at, UTC)
+    return f"{_date(moment.date())}, {moment.time().isoformat('seconds')} UTC"
 
 
 _templates = Environment(
@@ -64,7 +65,8 @@ def render(name: str, **values: object) -> str:
 
 def system(name: str, tools: Iterable[ToolSpec], room: int = 0) -> Message:
     """The same for most calls of a day, which therefore share one copy."""
-    return _system(name, tuple((tool.name, tool.description) for tool in tools), room, _date())
+    today = _date(datetime.now(UTC).date())
+    return _system(name, tuple((tool.name, tool.description) for tool in tools), room, today)
 
 
 @lru_cache(maxsize=64)
