@@ -11,12 +11,12 @@ from sqlalchemy import insert, select
 from agents.runs import database as database_module
 from agents.runs.database import Database, StorageError
 from agents.runs.migrations import NewerDatabase
+from agents.runs.statement import Statement
 from agents.runs.tables import metadata, moments
 
 
 def adding(name):
-    add = insert(moments).values(name=name, at=1).returning(moments.c.at)
-    return lambda connection: connection.scalar(add)
+    return lambda connection: Statement(insert(moments)).run(connection, {"name": name, "at": 1})
 
 
 def names(connection):
@@ -79,6 +79,16 @@ async def test_urgent_work_goes_first(database):
     async with held_up(database):
         usual, urgent = database.run(adding("a")), database.run(names, urgent=True)
     assert await asyncio.gather(usual, urgent) == [1, set()]
+
+
+async def test_no_other_work_follows_urgent_work_in_its_batch(database):
+    def transaction(connection):
+        return connection.get_transaction()
+
+    async with held_up(database):
+        work = [database.run(transaction, urgent=urgent) for urgent in (False, True, True)]
+    usual, first, second = await asyncio.gather(*work)
+    assert usual is not first and usual is not second
 
 
 @pytest.mark.sqlite

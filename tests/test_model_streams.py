@@ -39,6 +39,13 @@ async def test_thinking_may_outlast_a_stall_but_not_the_time_out(server):
         await ask(server, Reply(events=events, seconds=60), api=Responses)
 
 
+async def test_calls_share_a_connection(server, monkeypatch):
+    monkeypatch.setattr("agents.model.streaming.ENDING_SECONDS", 20)
+    for _ in range(3):
+        await ask(server, Reply("Hello", seconds=0.02))
+    assert len({call.peer for call in server.calls}) == 1
+
+
 async def test_calls_do_not_queue_and_cancelling_closes_them(server):
     server.replies = [Reply("Slow", seconds=600)] * 150
     model = open_model(server.client, "gpt-4o")
@@ -51,10 +58,33 @@ async def test_calls_do_not_queue_and_cancelling_closes_them(server):
     assert not any(call.completed for call in server.calls)
 
 
+def raw(body, content_type="text/event-stream"):
+    return Reply(error=web.Response(body=body.encode(), headers={"Content-Type": content_type}))
+
+
+@pytest.mark.parametrize("content_type", ["text/event-stream", "text/plain; charset=latin-1"])
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+async def test_a_stream_is_read_however_a_proxy_dresses_it(server, content_type, end):
+    text = "Größe\u2028\x85 😀"
+    data = json.dumps(chunk("stop", content=text), ensure_ascii=False)
+    lines = [": keep-alive", "", "event: ping", "", f"data:{data}", "", "data: [DONE]", "", "x", ""]
+    assert (await ask(server, raw(end.join(lines), content_type))).text == text
+
+
+async def test_one_event_may_hold_a_long_reply(server):
+    text = "x" * 2_000_000
+    reply = Reply(events=[ends(message(text))], seconds=0)
+    assert (await ask(server, reply, api=Responses)).text == text
+
+
+async def test_a_server_need_not_end_its_stream_after_the_last_event(server):
+    events = [chunk("stop", content="Whole"), "[DONE]"]
+    assert (await ask(server, Reply(events=events, seconds=0, fault="stall"))).text == "Whole"
+
+
 def all_at_once():
     events = [*[chunk(content="x")] * TOKENS, chunk("stop")]
-    body = "".join(f"data: {json.dumps(event)}\n\n" for event in events)
-    return Reply(error=web.Response(text=body, content_type="text/event-stream"))
+    return raw("".join(f"data: {json.dumps(event)}\n\n" for event in events))
 
 
 def crowd_of(server, model):

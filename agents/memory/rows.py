@@ -109,8 +109,8 @@ def mark(sql: Connection, label: str, ids: Collection[int]) -> None:
 
 
 def store(sql: Connection, label: str, channel: str, vectors: dict[Key, Vector]) -> None:
-    for key, blob in vectors.items():
-        _STORE.run(sql, {"row": key.id, "blob": blob, "label": label, "in_channel": channel})
+    shared = {"label": label, "in_channel": channel}
+    _STORE.run(sql, *({"row": key.id, "blob": blob, **shared} for key, blob in vectors.items()))
 
 
 def vectors(

@@ -1,7 +1,7 @@
 """SQL that every run needs many times, compiled once and handed straight to the driver.
 
-`Connection.execute` spends ten times as long on such a statement as SQLite does. SQLAlchemy still
-writes the SQL and converts the values, so one statement serves both databases.
+`Connection.execute` spends several times as long on such a statement as SQLite does. SQLAlchemy
+still writes the SQL and converts the values, so one statement serves both databases.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -21,27 +21,33 @@ Convert = Callable[[Any], Any]
 class _Compiled:
     sql: str
     order: Sequence[str] | None  # of the parameters, for a driver that takes them by position
-    constants: dict[str, Any]
+    constants: Values
     writers: Sequence[tuple[str, Convert]]
-    readers: list[tuple[int, Convert]] | None = None  # PostgreSQL's depend on the first reply
+    readers: Sequence[tuple[int, Convert]] | None = None  # PostgreSQL's depend on its first reply
+
+    def parameters(self, values: Values) -> Any:
+        named = {**self.constants, **values}
+        for name, write in self.writers:
+            named[name] = write(named[name])
+        return named if self.order is None else [named[name] for name in self.order]
 
 
 class Statement:
-    """An insert or update sets the columns that its values name. `IN` takes no list here."""
+    """An insert or update sets the columns that its values name. No value may be an `IN` list."""
 
     def __init__(self, clause: Select[*tuple[Any, ...]] | Insert | Update | Delete) -> None:
         self._clause = clause
         self._compiled: dict[tuple[str, ...], _Compiled] = {}
 
-    def run(self, connection: Connection, values: Values) -> int:
-        """How many rows it changed."""
-        return self._execute(connection, values)[1].rowcount
+    def run(self, connection: Connection, *each: Values) -> int:
+        """Once for each set of values, which all have the same names. Gives the rows changed."""
+        return self._execute(connection, each)[1].rowcount if each else 0
 
     def rows(self, connection: Connection, values: Values) -> list[list[Any]]:
-        compiled, cursor, found = self._execute(connection, values)
+        compiled, cursor, found = self._execute(connection, (values,))
         if compiled.readers is None:
             compiled.readers = self._readers(connection.dialect, cursor)
-        rows = [list(row) for row in found]
+        rows = list(map(list, found))
         for index, read in compiled.readers:
             for row in rows:
                 row[index] = read(row[index])
@@ -51,23 +57,22 @@ class Statement:
         return next(iter(self.rows(connection, values)), None)
 
     def _execute(
-        self, connection: Connection, values: Values
+        self, connection: Connection, each: Sequence[Values]
     ) -> tuple[_Compiled, DBAPICursor, Sequence[Any]]:
         dialect = connection.dialect
-        key = (dialect.name, *values)
+        key = (dialect.name, *each[0])
         if not (compiled := self._compiled.get(key)):
-            compiled = self._compiled[key] = self._compile(dialect, list(values))
-        named = {**compiled.constants, **values}
-        for name, write in compiled.writers:
-            named[name] = write(named[name])
-        given = named if compiled.order is None else [named[name] for name in compiled.order]
+            compiled = self._compiled[key] = self._compile(dialect, list(each[0]))
         if not connection.in_transaction():
             connection.begin()  # as `execute` does, or `commit` would do nothing
         driver = connection.connection.dbapi_connection
         assert driver
         try:
             cursor = driver.cursor()
-            cursor.execute(compiled.sql, given)
+            if len(each) == 1:
+                cursor.execute(compiled.sql, compiled.parameters(each[0]))
+            else:
+                cursor.executemany(compiled.sql, list(map(compiled.parameters, each)))
             return compiled, cursor, cursor.fetchall() if self._clause.is_select else ()
         except dialect.loaded_dbapi.Error as error:
             if lost := dialect.is_disconnect(error, driver, None):
@@ -85,6 +90,7 @@ class Statement:
         sql = self._clause.compile(dialect=dialect, column_keys=names)
         assert isinstance(sql, SQLCompiler) and not sql.post_compile_params
         binds = {name: bind for bind, name in sql.bind_names.items()}
+        assert binds.keys() >= set(names), "a value has no place in the statement"
         constants = {name: bind.value for name, bind in binds.items() if not bind.required}
         writers = [
             (name, write)

@@ -68,8 +68,8 @@ class _Children:
         for before, after in zip(old, new, strict=False):
             if before is not after and (changes := _changes(self.names, before, after)):
                 self.update.run(connection, {"run": run_id, "child": after.number, **changes})
-        for child in new[len(old) :]:
-            self.insert.run(connection, {"run_id": run_id, **_row(self.names, child)})
+        added = ({"run_id": run_id, **_row(self.names, child)} for child in new[len(old) :])
+        self.insert.run(connection, *added)
 
 
 _CHILDREN = {
@@ -179,11 +179,8 @@ def _row(names: tuple[str, ...], value: object) -> dict[str, Any]:
 
 def _changes(names: tuple[str, ...], old: object, new: object) -> dict[str, Any]:
     get = attrgetter(*names)
-    return {
-        n: after
-        for n, before, after in zip(names, get(old), get(new), strict=True)
-        if after != before
-    }
+    both = zip(names, get(old), get(new), strict=True)
+    return {name: after for name, before, after in both if after != before}
 
 
 def _values(names: tuple[str, ...], row: Any) -> dict[str, Any]:

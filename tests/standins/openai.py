@@ -44,6 +44,7 @@ class Call:
     outputs: list[str]  # the tool results in the prompt
     started: float
     label: str = ""  # set by `answer`
+    peer: Any = None  # the address that it came from
     ended: float | None = None
     completed: bool = False
     tokens_in: int = 0
@@ -117,6 +118,7 @@ class OpenAI(Server):
 
     async def _generate(self, request: web.Request) -> web.StreamResponse:
         call = self._read(await request.json())
+        call.peer = request.get_extra_info("peername")
         self.calls.append(call)
         try:
             reply = self.answer(call)
