@@ -71,6 +71,19 @@ async def test_a_stream_is_read_however_a_proxy_dresses_it(server, content_type,
     assert (await ask(server, raw(end.join(lines), content_type))).text == text
 
 
+@pytest.mark.parametrize("ping", [": ping", "event: ping"])
+async def test_a_proxys_pings_hide_no_stall(server, ping):
+    async def body():
+        yield f"data: {json.dumps(chunk(content='Half'))}\n\n".encode()
+        while True:
+            await asyncio.sleep(0.01)
+            yield f"{ping}\n\n".encode()
+
+    server.client = server.client.with_options(timeout=0.5)
+    with pytest.raises(errors.Unavailable, match="stopped responding"):
+        await asyncio.wait_for(ask(server, Reply(error=web.Response(body=body()))), 20)
+
+
 async def test_one_event_may_hold_a_long_reply(server):
     text = "x" * 2_000_000
     reply = Reply(events=[ends(message(text))], seconds=0)

@@ -4,10 +4,10 @@ import pytest
 from sqlalchemy import bindparam, insert, select, text, update
 from sqlalchemy.exc import IntegrityError
 
-from agents.runs.backend import SQLite
+from agents.runs.cluster.postgres import PostgreSQL
 from agents.runs.database import Database
 from agents.runs.statement import Statement
-from agents.runs.tables import memories, metadata, moments
+from agents.runs.tables import memories, moments
 
 ADD = Statement(insert(moments))
 MEMORY = {
@@ -81,9 +81,12 @@ async def test_work_is_done_again_if_its_connection_is_lost(postgres):
     await database.close()
 
 
-def test_it_begins_a_transaction_that_can_be_committed(tmp_path):
-    with SQLite(tmp_path / "test.db").engine.begin() as connection:
-        metadata.create_all(connection)
-    with SQLite(tmp_path / "test.db").engine.connect() as connection:
+def test_it_begins_a_transaction_that_can_be_committed(postgres):
+    engine = PostgreSQL(postgres.new_database()).engine
+    moments.create(engine)
+    with engine.connect() as connection:
         ADD.run(connection, {"name": "a", "at": 1})
-        assert connection.in_transaction()
+        connection.commit()
+    with engine.connect() as connection:
+        assert all_moments(connection) == {"a": 1}
+    engine.dispose()

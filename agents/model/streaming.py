@@ -122,6 +122,8 @@ class ServerModel:
             async for event in events:
                 if event.data.startswith("[DONE]"):
                     break
+                if not event.data:  # a proxy's ping, which says nothing of the model
+                    continue
                 more_is_due = _take(event.data, exchange)
                 if (count := count + 1) % EVENTS == 0 and not exchange.request.steered:
                     timer.reschedule(None)
@@ -145,7 +147,7 @@ class ServerModel:
 
 
 def _take(data: str, exchange: Exchange) -> bool:
-    event: Json = json.loads(data or "{}")
+    event: Json = json.loads(data)
     if error := event.get("error"):
         raise explain(error)
     return exchange.read(event)

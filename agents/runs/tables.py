@@ -41,7 +41,7 @@ def _count(name: str) -> Column[int]:
     return _column(name, BigInteger, server_default="0")
 
 
-# The columns of the first five tables are explained on the dataclasses that mirror them.
+# The columns of the first five tables are explained on the classes that mirror them.
 runs = Table(
     "runs",
     metadata,
