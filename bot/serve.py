@@ -13,6 +13,7 @@ import aiohttp
 import structlog
 from slack_bolt.async_app import AsyncApp
 
+from agents import prompts
 from agents.runs import channels, store
 from agents.runs.database import StorageError
 from bot import monitor, process, receiving, wiring
@@ -154,6 +155,7 @@ async def _ready(
     await monitor.start(settings, core.engine.database, checks, stack)
     unit = "dollars" if core.budget.caps.price else "tokens, since the model's price is unknown"
     log.info("ready", model=core.model, memory=core.memory.description, caps_in=unit)
+    await asyncio.to_thread(prompts.load)  # last, since the connection need not wait for it
 
 
 async def _checked(setting: str, call: Callable[[], Awaitable[T]]) -> T:

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from openai import AsyncOpenAI
 
-from agents import prompts
 from agents.learning import Learner
 from agents.memory.embedded import EmbeddedIndex
 from agents.memory.embedders import Embedder, LocalEmbedder, ServerEmbedder
@@ -111,7 +110,6 @@ async def open_core(
                 memory.wake()
 
         engine.watchers.append(remember)
-        prompts.load()
         scheduler.every(garbage.CHECK_SECONDS, garbage.Collector().check)
         wording = Wording(budget.caps, limits)
         yield Core(engine, scheduler, budget, wording, model.name, memory)

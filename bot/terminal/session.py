@@ -14,7 +14,7 @@ from pathlib import Path
 
 from prompt_toolkit.application import run_in_terminal
 
-from agents import context
+from agents import context, prompts
 from agents.plan import TaskState, Verdict
 from agents.runs import approvals, notices, outbox, steering
 from agents.runs.notices import Hold
@@ -55,6 +55,7 @@ async def attempt(
             "OPENAI_API_KEY, or OPENAI_BASE_URL and TASKTHREAD_MODEL."
         )
     wiring.make_folder(settings.data_dir)
+    await asyncio.to_thread(prompts.load)
     # A database of its own, so that `try` works beside `serve` and never sees a channel's memory.
     place = storage.place_of(settings, of_try=True)
     async with wiring.open_core(settings, place, Interface(files.read)) as core:
